@@ -1,0 +1,1 @@
+"""Built-in generators. The registry imports each only when it is named."""
