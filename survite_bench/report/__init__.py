@@ -1,0 +1,1 @@
+"""Statistics, tables, figures and pages. Everything here is computed from a `RunRecord`."""

@@ -1,0 +1,83 @@
+"""Numbers as text, and users' text made inert in each format."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "#$%&_{}"}
+    # After a row's closing \\, a bare [ or * would be read as that command's argument.
+    | {character: "{" + character + "}" for character in "[]*`"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "†": r"\dag{}",
+        "‡": r"\ddag{}",
+        "§": r"\S{}",
+        "¶": r"\P{}",
+    }
+)
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|$~&#@]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|:(?=//)|(?<=www)\.")
+
+
+def one_line(text: str) -> str:
+    """The text with line breaks and control characters turned into spaces."""
+    return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)
+
+
+def escape_latex(text: str) -> str:
+    """LaTeX that prints the text."""
+    return one_line(text).translate(_LATEX)
+
+
+def escape_markdown(text: str) -> str:
+    """GitHub-flavoured Markdown that prints the text, in a paragraph or a table's cell."""
+    escaped = _MARKDOWN.sub(r"\\\g<0>", one_line(text).strip())
+    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", escaped)
+
+
+def slug(text: str) -> str:
+    """A short name that is safe in a path, an address and a LaTeX label."""
+    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:60]
+
+
+def significant(value: float, digits: int = 3) -> str:
+    """The value to `digits` significant digits. Digits before the point are never dropped."""
+    if value == 0:
+        return "0"
+    if not 1e-4 <= abs(value) < 1e9:
+        return f"{value:.{digits - 1}e}"
+    magnitude = math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
+    return f"{value:,.{max(0, digits - 1 - magnitude)}f}"
+
+
+def fixed(decimals: int) -> Callable[[float], str]:
+    """A format with that many decimals."""
+    return lambda value: f"{value:z,.{decimals}f}" if abs(value) < 1e9 else significant(value)
+
+
+whole = fixed(0)
+
+
+def percent(share: float) -> str:
+    """A share as a percentage, with a decimal below 10%."""
+    return f"{share:z.1%}" if 0 < abs(share) < 0.0995 else f"{share:z,.0%}"
+
+
+def p_value(value: float) -> str:
+    """Three decimals, or a bound."""
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def counted(count: int, noun: str) -> str:
+    """``1 method``, ``2 methods``."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def joined(words: Sequence[str]) -> str:
+    """``a``, ``a and b``, ``a, b and c``."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
