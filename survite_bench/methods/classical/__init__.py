@@ -1,0 +1,1 @@
+"""What the Cox, Weibull and random survival forest methods share."""
