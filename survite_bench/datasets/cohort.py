@@ -1,0 +1,114 @@
+"""Simulated outcomes on real covariates: a table that scikit-survival ships, or the user's file."""
+
+from __future__ import annotations
+
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+from pydantic import field_validator, model_validator
+
+from survite_bench.data import as_frame
+from survite_bench.datasets.parts.dials import Patients
+from survite_bench.datasets.parts.ranges import Ranges
+from survite_bench.datasets.parts.resampling import resample
+from survite_bench.datasets.parts.simulated import Population, Simulated, limit_outliers
+from survite_bench.errors import InputError, unknown
+from survite_bench.preprocess import Preprocessor
+
+# Each table's loader, and its columns that are the real treatment or were recorded after baseline.
+TABLES = {
+    "gbsg2": ("load_gbsg2", ["horTh"]),
+    "whas500": ("load_whas500", ["los"]),
+    "flchain": ("load_flchain", ["chapter"]),
+    "actg320": ("load_aids", ["tx", "txgrp"]),
+}
+_UNORDERED = ("raceth",)
+FEWEST_PATIENTS = 20
+
+
+class Cohort(Simulated):
+    """The outcomes and dials of `Simulated`, on real patients' covariates.
+
+    Parameters
+    ----------
+    table : {"gbsg2", "whas500", "flchain", "actg320"}, optional
+        A shipped table. Without `table` or `file`, it is ``gbsg2``.
+    file : path, optional
+        A CSV file or Excel workbook with a row for each patient. Text and missing values reach the
+        methods as they are. Identifiers, constants and duplicated columns are left out.
+    ignore : list of str
+        Columns to leave out, such as the file's real treatment and outcome.
+    """
+
+    table: str | None = None
+    file: Path | None = None
+    ignore: tuple[str, ...] = ()
+
+    @field_validator("table")
+    @classmethod
+    def _is_shipped(cls, name: str | None) -> str | None:
+        if name is not None and name.lower() not in TABLES:
+            raise InputError(f"{unknown('table', name, TABLES)} Give a table of your own as `file`.")
+        return name and name.lower()
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.table and self.file:
+            raise InputError("Give `table` or `file`, not both.")
+        return self
+
+    def patients(self, seed: int) -> Patients:
+        population = self._population()
+        table = population.ranges.reference
+        self.require_room(self.n or len(table), population.features.shape[1])
+        rows, split = resample(len(table), self.n, seed, self.split)
+        X = table.take(rows).reset_index(drop=True)
+        return self.respond(population, X, population.features[rows], split, seed)
+
+    def _population(self) -> Population:
+        if self.file is None:
+            return _shipped(self.table or "gbsg2", self.ignore)
+        try:
+            status = self.file.stat()
+        except OSError as error:
+            raise InputError(f"Cannot read {self.file}: {error.strerror}.") from None
+        return _from_file(self.file.resolve(), self.ignore, (status.st_mtime_ns, status.st_size))
+
+
+@cache
+def _shipped(name: str, ignore: tuple[str, ...]) -> Population:
+    """A shipped table as complete numbers: levels by their order, and missing values by the median."""
+    import sksurv.datasets
+
+    loader, not_baseline = TABLES[name]
+    table = getattr(sksurv.datasets, loader)()[0].drop(columns=not_baseline)
+    table = pd.get_dummies(table, columns=table.columns.intersection(_UNORDERED), drop_first=True, dtype=int)
+    for column in table.select_dtypes("category"):
+        levels = table[column].astype(str)
+        is_numbers = levels.str.isdigit().all()
+        table[column] = levels.astype(int) if is_numbers else pd.factorize(levels, sort=True)[0]
+    return _as_population(table.fillna(table.median()), ignore)
+
+
+@lru_cache(maxsize=4)
+def _from_file(path: Path, ignore: tuple[str, ...], revision: tuple[int, int]) -> Population:
+    """The user's table. `revision` is part of the cache's key, so that an edited file is read again."""
+    from survite_bench.tables import read_table
+
+    return _as_population(as_frame(read_table(path)), ignore)
+
+
+def _as_population(table: pd.DataFrame, ignore: tuple[str, ...]) -> Population:
+    for name in ignore:
+        if name not in table.columns:
+            raise unknown("column to ignore:", name, table.columns)
+    if len(table) < FEWEST_PATIENTS:
+        raise InputError(f"The table has {len(table)} patients, but at least {FEWEST_PATIENTS} are needed.")
+    table = table.drop(columns=list(ignore))
+    encoder = Preprocessor(table)
+    if not encoder.names:
+        raise InputError("The table has no covariate left that varies and is not an identifier.")
+    covariates = table[list(dict.fromkeys(encoder.sources))]
+    return Population(Ranges(covariates), limit_outliers(encoder.transform(table)))

@@ -1,0 +1,182 @@
+"""The dials that `actg`, `cohort` and `synthetic` share, and the order in which a draw is made."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from survite_bench.arrays import Floats
+from survite_bench.dataset import Dataset, Draw, Truth
+from survite_bench.datasets.parts.knowledge import Knowable
+from survite_bench.datasets.parts.mechanisms import bounded_propensity, correlated, scaled_censoring
+from survite_bench.datasets.parts.outcomes import HORIZON, PotentialOutcomes
+from survite_bench.errors import InputError
+from survite_bench.estimands import RMST, Estimand
+from survite_bench.seeds import stream
+from survite_bench.simulate import PAPER_SPLIT, Share, Size, Split, SplitShares, assemble, factual
+
+Correlation: TypeAlias = Annotated[float, Field(ge=-1, le=1)]
+Strength: TypeAlias = Annotated[float, Field(ge=0, le=5)]
+Columns: TypeAlias = Annotated[int, Field(ge=0, le=1000)]
+CensoredShare: TypeAlias = Annotated[float, Field(ge=0, le=0.99)]
+Spread: TypeAlias = Annotated[float, Field(gt=0, le=5)]
+
+MOST_VALUES = 200_000_000
+
+
+@dataclass(frozen=True)
+class Patients:
+    """A draw before treatment, noise and censoring.
+
+    `severity` is a standardised prognostic score, of shape (n,). Higher is worse.
+    """
+
+    X: pd.DataFrame
+    split: Split
+    severity: Floats
+    outcomes: PotentialOutcomes
+    knowable: Knowable
+
+
+class Dialled(Dataset):
+    """A generator whose assignment, censoring and prior knowledge are set by dials.
+
+    Each source of randomness has its own stream, named without any dial's value, so that two settings
+    of a dial give paired draws.
+
+    Parameters
+    ----------
+    n : int, optional
+        Rows. By default, each patient of a real table once.
+    split : three floats
+        The training, validation and test shares.
+    confounding : float
+        Slope of the propensity's logit on severity. 0 is a randomised trial.
+    treated_share : float, optional
+        The mean propensity. The intercept is solved for it.
+    propensity_bounds : two floats
+        The limits of the propensity, which set the overlap.
+    hidden_confounding : float
+        A hidden coin adds or takes this much from both the risk and the propensity's logit.
+    censored_share : float, optional
+        The scale of the log-normal censoring times is solved for it.
+    censoring_spread : float
+        Their standard deviation on the log scale.
+    covariate_censoring : float
+        How far a unit of severity lowers the log censoring time. The covariates explain this dependence.
+    informative_censoring : float
+        Copula correlation of the censoring time with the event time, given the covariates. If positive,
+        those who would have an early event leave early.
+    instruments, noise_covariates : int
+        Extra standard normal columns that affect only the assignment, or nothing.
+    instrument_strength : float
+        Standard deviation of the instruments' joint term in the propensity's logit.
+    outcome_correlation : float
+        Copula correlation of the two arms' noise.
+    prior_coverage : float
+        Among patients in regions where the effect's sign is fixed, the share whose rule is revealed.
+    prior_error : float
+        Among those, the share whose rule is wrong.
+    """
+
+    n: Size | None = None
+    split: SplitShares = PAPER_SPLIT
+    confounding: Annotated[float, Field(ge=-100, le=100)] = 1.0
+    treated_share: float | None = 0.5
+    propensity_bounds: tuple[Share, Share] = (0.02, 0.98)
+    hidden_confounding: Strength = 0.0
+    censored_share: CensoredShare | None = 0.4
+    # Wide, so that some patients are followed to the horizon even when nine in ten are censored.
+    censoring_spread: Spread = 2.0
+    covariate_censoring: Annotated[float, Field(ge=-5, le=5)] = 0.0
+    informative_censoring: Correlation = 0.0
+    instruments: Columns = 0
+    instrument_strength: Strength = 1.0
+    noise_covariates: Columns = 0
+    outcome_correlation: Correlation = 1.0
+    prior_coverage: Share = 1.0
+    prior_error: Share = 0.0
+
+    @model_validator(mode="after")
+    def _share_is_reachable(self) -> Self:
+        low, high = self.propensity_bounds
+        if low >= high:
+            raise InputError(f"The first of propensity_bounds must be below the second, not {[low, high]}.")
+        if self.treated_share is not None and not low < self.treated_share < high:
+            raise InputError(
+                f"treated_share cannot be {self.treated_share:g}: the reachable range is above {low:.3g} and "
+                f"below {high:.3g}. Choose a share in it, or widen propensity_bounds."
+            )
+        return self
+
+    @property
+    def default_estimand(self) -> Estimand:
+        return RMST(HORIZON)
+
+    @abstractmethod
+    def patients(self, seed: int) -> Patients:
+        """The covariates, their split, and both arms' outcome models."""
+
+    def propensity(self, severity: Floats, others: Floats) -> Floats:
+        """The assignment rule. `others` is the pull of the hidden confounder and the instruments."""
+        score = self.confounding * severity + others
+        return bounded_propensity(score, self.propensity_bounds, self.treated_share)
+
+    def censoring_times(self, times: Floats, severity: Floats, noise: Floats) -> Floats:
+        """The censoring rule, from the factual `times` and standard normal `noise`."""
+        unscaled = np.exp(self.censoring_spread * noise - self.covariate_censoring * severity)
+        if self.censored_share is None:
+            return HORIZON * unscaled
+        return scaled_censoring(times, unscaled, self.censored_share)
+
+    def require_room(self, rows: int, covariates: int) -> None:
+        """Refuse a table too large for memory, before it is made."""
+        columns = covariates + self.instruments + self.noise_covariates
+        if rows * columns > MOST_VALUES:
+            raise InputError(
+                f"{rows:,} rows of {columns:,} covariates are past the limit of {MOST_VALUES:,} values. "
+                f"With these columns, n can be up to {MOST_VALUES // columns:,}."
+            )
+
+    def sample(self, seed: int = 0) -> Draw:
+        patients = self.patients(seed)
+        n = len(patients.X)
+
+        def normal(*names: str) -> Floats:
+            return stream(seed, self.family, *names).standard_normal(n)
+
+        instruments = {f"instrument{j + 1}": normal("instrument", str(j)) for j in range(self.instruments)}
+        irrelevant = {f"noise{j + 1}": normal("noise", str(j)) for j in range(self.noise_covariates)}
+        hidden = self.hidden_confounding * np.sign(normal("hidden"))
+        pull = self.instrument_strength * sum(instruments.values()) / math.sqrt(max(self.instruments, 1))
+        propensity = self.propensity(patients.severity, hidden + pull)
+        treatment = stream(seed, self.family, "assignment").random(n) < propensity
+
+        control = normal("outcome", "control")
+        treated = correlated(control, normal("outcome", "treated"), self.outcome_correlation)
+        noise = np.column_stack([control, treated])
+        times = patients.outcomes.times(noise, hidden)
+        truth = Truth(times, propensity, patients.outcomes.expectation(self.hidden_confounding))
+
+        leaving = correlated(factual(noise, treatment), normal("censoring"), self.informative_censoring)
+        censoring = self.censoring_times(factual(times, treatment), patients.severity, leaving)
+        prior, achieved = patients.knowable.reveal(
+            self.prior_coverage, self.prior_error, seed, patients.X, patients.outcomes.regions
+        )
+        X = _with_columns(patients.X, instruments | irrelevant)
+        return assemble(X, truth, treatment, censoring, patients.split, prior, achieved)
+
+
+def _with_columns(X: pd.DataFrame, columns: dict[str, Floats]) -> pd.DataFrame:
+    if not columns:
+        return X
+    extra = pd.DataFrame(columns)
+    while extra.columns.isin(X.columns).any():
+        extra = extra.add_prefix("simulated_")
+    return pd.concat([X, extra], axis=1)

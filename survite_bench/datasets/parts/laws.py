@@ -1,0 +1,146 @@
+"""Distributions of a survival time, with parameters of shape (n,) and every estimand in closed form."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from survite_bench.arrays import Floats, Rows
+from survite_bench.estimands import Estimand, SurvivalProbability
+
+
+class Law(ABC):
+    """The distribution of each patient's survival time."""
+
+    @abstractmethod
+    def survival(self, time: float) -> Floats:
+        """P(T > time)."""
+
+    @abstractmethod
+    def restricted_mean(self, horizon: float) -> Floats:
+        """E[min(T, horizon)]. The horizon may be infinite."""
+
+    def value(self, estimand: Estimand) -> Floats:
+        """The estimand's value for each patient."""
+        # A cumulative hazard that overflows at a distant time rightly makes survival 0.
+        with np.errstate(over="ignore"):
+            if isinstance(estimand, SurvivalProbability):
+                return self.survival(estimand.time)
+            return self.restricted_mean(estimand.reach)
+
+
+class ContinuousLaw(Law):
+    """A law whose times are a function of normal noise, so that a copula can join two of them."""
+
+    @abstractmethod
+    def times(self, noise: Floats) -> Floats:
+        """Times that rise with standard normal `noise`."""
+
+
+def _exponential(noise: Floats) -> Floats:
+    """The unit exponential at the same quantile as standard normal noise."""
+    return np.asarray(-special.log_ndtr(-noise))
+
+
+def _scaled_exp1(z: Floats) -> Floats:
+    """e^z E1(z). Past 500, where the factors leave the range of floats, its asymptotic series."""
+    near, inverse = np.minimum(z, 500.0), 1 / np.maximum(z, 500.0)
+    series = inverse * np.polyval([-120, 24, -6, 2, -1, 1], inverse)
+    return np.where(z < 500, np.exp(near) * special.exp1(near), series)
+
+
+@dataclass(frozen=True)
+class Gompertz(ContinuousLaw):
+    """The hazard is ``rate * exp(growth * t)`` (equation 16 of Zhao et al. 2022)."""
+
+    rate: Floats
+    growth: float
+
+    def times(self, noise: Floats) -> Floats:
+        return np.asarray(np.log1p(self.growth * _exponential(noise) / self.rate) / self.growth)
+
+    def survival(self, time: float) -> Floats:
+        return np.asarray(np.exp(-self.rate / self.growth * np.expm1(self.growth * time)))
+
+    def restricted_mean(self, horizon: float) -> Floats:
+        # The mean, less the mean residual life of those who reach the horizon.
+        z = self.rate / self.growth
+        residual = _scaled_exp1(z * np.exp(self.growth * horizon))
+        return (_scaled_exp1(z) - self.survival(horizon) * residual) / self.growth
+
+
+@dataclass(frozen=True)
+class Weibull(ContinuousLaw):
+    """The cumulative hazard is ``(t / scale) ** shape``."""
+
+    scale: Floats
+    shape: Floats | float
+
+    def times(self, noise: Floats) -> Floats:
+        return self.scale * _exponential(noise) ** (1 / self.shape)
+
+    def survival(self, time: float) -> Floats:
+        return np.exp(-((time / self.scale) ** self.shape))
+
+    def restricted_mean(self, horizon: float) -> Floats:
+        mean = self.scale * special.gamma(1 + 1 / self.shape)
+        return np.asarray(mean * special.gammainc(1 / self.shape, (horizon / self.scale) ** self.shape))
+
+
+@dataclass(frozen=True)
+class LogNormal(ContinuousLaw):
+    """log T is normal, with mean `location` and standard deviation 1."""
+
+    location: Floats
+
+    def times(self, noise: Floats) -> Floats:
+        return np.exp(self.location + noise)
+
+    def survival(self, time: float) -> Floats:
+        return np.asarray(special.ndtr(self.location - math.log(time)))
+
+    def restricted_mean(self, horizon: float) -> Floats:
+        mean = np.exp(self.location + 0.5)
+        if math.isinf(horizon):
+            return mean
+        before = mean * special.ndtr(math.log(horizon) - self.location - 1)
+        return np.asarray(before + horizon * self.survival(horizon))
+
+
+@dataclass(frozen=True)
+class Poisson(Law):
+    """Whole-number times, from 0."""
+
+    mean: Floats
+
+    def survival(self, time: float) -> Floats:
+        return np.asarray(special.pdtrc(np.floor(time), self.mean))
+
+    def restricted_mean(self, horizon: float) -> Floats:
+        if math.isinf(horizon):
+            return self.mean
+        # E[T; T <= k] = mean * P(T <= k - 1).
+        before = self.mean * special.pdtr(np.floor(horizon) - 1, self.mean) if horizon >= 1 else 0.0
+        return np.asarray(before + horizon * self.survival(horizon))
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """A `Truth.expected` that averages over a hidden variable which is independent of the covariates.
+
+    ``law(arm, rows, hidden)`` is the law of those rows, and the hidden variable takes `values` with
+    probabilities `weights`.
+    """
+
+    law: Callable[[int, Rows, float], Law]
+    values: Sequence[float] = (0.0,)
+    weights: Sequence[float] = (1.0,)
+
+    def __call__(self, estimand: Estimand, arm: int, rows: Rows) -> Floats:
+        terms = zip(self.values, self.weights, strict=True)
+        return np.asarray(sum(weight * self.law(arm, rows, value).value(estimand) for value, weight in terms))

@@ -1,0 +1,112 @@
+"""Outcome models: from a patient's risk to the law of their survival time, in days."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from survite_bench.arrays import Flags, Floats, Integers, Rows
+from survite_bench.datasets.parts.laws import ContinuousLaw, Expectation, Gompertz, LogNormal, Weibull
+from survite_bench.prior import Knowledge
+
+HORIZON = 1000.0
+# So that the models are alike in all but shape, each lets this share at risk 0 reach the horizon untreated.
+TYPICAL_SURVIVAL = 0.6
+_TYPICAL_HAZARD = -math.log(TYPICAL_SURVIVAL)
+# In a region of benefit, treatment lowers the risk by at least this much: a hazard ratio of 0.61.
+LEAST_BENEFIT = 0.5
+
+
+class Outcome(ABC):
+    """An outcome model. A lower risk must mean better survival at every time."""
+
+    @abstractmethod
+    def law(self, risk: Floats, reshaped: Flags) -> ContinuousLaw:
+        """The law for a `risk` on the scale of a log hazard ratio.
+
+        `reshaped` marks the patients in whom treatment may also change the shape of the curve: the
+        treated, outside the regions where the effect's sign is fixed.
+        """
+
+
+@dataclass(frozen=True)
+class GompertzOutcome(Outcome):
+    """Proportional hazards that grow exponentially: by default, e-fold up to the horizon."""
+
+    growth: float = 1 / HORIZON
+    rate: float = _TYPICAL_HAZARD / HORIZON / math.expm1(1)
+
+    def law(self, risk: Floats, reshaped: Flags) -> ContinuousLaw:
+        return Gompertz(self.rate * np.exp(risk), self.growth)
+
+
+class WeibullOutcome(Outcome):
+    """Proportional hazards that rise gently. It is also an accelerated failure time model."""
+
+    def law(self, risk: Floats, reshaped: Flags) -> ContinuousLaw:
+        shape = 1.3
+        return Weibull(HORIZON * (_TYPICAL_HAZARD * np.exp(risk)) ** (-1 / shape), shape)
+
+
+class LogNormalOutcome(Outcome):
+    """Hazards that rise and then fall, and are not proportional."""
+
+    def law(self, risk: Floats, reshaped: Flags) -> ContinuousLaw:
+        # A proportional hazards model's noise has sd pi / sqrt(6), so this keeps signal to noise alike.
+        slope = math.sqrt(6) / math.pi
+        return LogNormal(math.log(HORIZON) + ndtri(TYPICAL_SURVIVAL) - slope * risk)
+
+
+class CrossingOutcome(Outcome):
+    """Treatment trades early risk for late benefit, as surgery does.
+
+    The hazard rises without it and falls with it. At equal risk, the curves cross at half the horizon.
+    """
+
+    def law(self, risk: Floats, reshaped: Flags) -> ContinuousLaw:
+        rising, falling = 1.6, 0.8
+        shape = np.where(reshaped, falling, rising)
+        hazard_at_crossing = _TYPICAL_HAZARD * 0.5**rising * np.exp(risk)
+        return Weibull(HORIZON / 2 * hazard_at_crossing ** (-1 / shape), shape)
+
+
+OUTCOMES: dict[str, Outcome] = {
+    "gompertz": GompertzOutcome(),
+    "weibull": WeibullOutcome(),
+    "lognormal": LogNormalOutcome(),
+    "crossing": CrossingOutcome(),
+}
+
+
+def obey_regions(control: Floats, treated: Floats, regions: Integers) -> Floats:
+    """Both arms' risks, of shape (n, 2), with the treated arm's moved to agree with each `Knowledge`."""
+    treated = np.where(regions == Knowledge.BENEFIT, np.minimum(treated, control - LEAST_BENEFIT), treated)
+    return np.column_stack([control, np.where(regions == Knowledge.NO_EFFECT, control, treated)])
+
+
+@dataclass(frozen=True)
+class PotentialOutcomes:
+    """Both arms of an outcome model, for risks of shape (n, 2) and each patient's `Knowledge`."""
+
+    outcome: Outcome
+    risk: Floats
+    regions: Integers
+
+    def law(self, arm: int, rows: Rows, hidden: Floats | float) -> ContinuousLaw:
+        """The law of some rows, with `hidden` added to their risk."""
+        reshaped = (self.regions[rows] == Knowledge.UNKNOWN) & (arm == 1)
+        return self.outcome.law(self.risk[rows, arm] + hidden, reshaped)
+
+    def times(self, noise: Floats, hidden: Floats | float = 0.0) -> Floats:
+        """T(0) and T(1) for standard normal noise, both of shape (n, 2)."""
+        return np.column_stack([self.law(arm, slice(None), hidden).times(noise[:, arm]) for arm in (0, 1)])
+
+    def expectation(self, hidden_strength: float = 0.0) -> Expectation:
+        """The truth, when a hidden coin adds or takes `hidden_strength` from each patient's risk."""
+        if not hidden_strength:
+            return Expectation(self.law)
+        return Expectation(self.law, (-hidden_strength, hidden_strength), (0.5, 0.5))

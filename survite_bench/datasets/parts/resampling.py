@@ -1,0 +1,24 @@
+"""Rows of a real table, for a draw of any size."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from survite_bench.arrays import Integers
+from survite_bench.seeds import stream
+from survite_bench.simulate import Split, SplitShares, random_split, split_sizes
+
+
+def resample(patients: int, n: int | None, seed: int, shares: SplitShares) -> tuple[Integers, Split]:
+    """The patient behind each of `n` rows, and the rows' split. None keeps the table as it is.
+
+    The patients are split first, so none is in two parts. Within a part nobody is repeated until
+    everybody has been used.
+    """
+    pools = random_split(patients, seed, shares)
+    if n is None:
+        return np.arange(patients), pools
+    random, sizes = stream(seed, "resampling"), split_sizes(n, shares)
+    parts = [np.resize(random.permutation(pool), size) for pool, size in zip(pools, sizes, strict=True)]
+    train, validation, test = np.split(np.arange(n), sizes.cumsum()[:2])
+    return np.concatenate(parts), (train, validation, test)

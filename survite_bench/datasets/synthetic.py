@@ -1,0 +1,70 @@
+"""Simulated outcomes on correlated covariates of mixed types."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from survite_bench.arrays import Floats
+from survite_bench.datasets.parts.dials import Patients
+from survite_bench.datasets.parts.mechanisms import correlated
+from survite_bench.datasets.parts.ranges import Ranges
+from survite_bench.datasets.parts.simulated import Population, Simulated, limit_outliers
+from survite_bench.seeds import stream
+from survite_bench.simulate import Size, random_split
+
+_REFERENCE_ROWS = 10_000
+# In turn: a measurement, a skewed laboratory value, a flag, another measurement and a grade from 0 to 3.
+_MARGINS = (
+    lambda z: z.round(3),
+    lambda z: np.exp(0.5 * z).round(3),
+    lambda z: (z > 0.4).astype(np.int64),
+    lambda z: z.round(3),
+    lambda z: np.digitize(z, [-0.6, 0.4, 1.2]),
+)
+
+
+class Synthetic(Simulated):
+    """Covariates from a Gaussian copula, with the outcomes and dials of `Simulated`.
+
+    Parameters
+    ----------
+    covariates : int
+        How many there are, before instruments and noise.
+    covariate_correlation : float
+        The copula's correlation between neighbouring columns. It decays geometrically with distance.
+    """
+
+    n: Size = 2000
+    covariates: Annotated[int, Field(ge=1, le=1000)] = 10
+    covariate_correlation: Annotated[float, Field(gt=-1, lt=1)] = 0.5
+
+    def patients(self, seed: int) -> Patients:
+        self.require_room(self.n, self.covariates)
+        population, centre, scale = _population(self.covariates, self.covariate_correlation)
+        X = _covariates(self.n, self.covariates, self.covariate_correlation, seed, "covariates")
+        features = limit_outliers((X.to_numpy(dtype=float) - centre) / scale)
+        return self.respond(population, X, features, random_split(self.n, seed, self.split), seed)
+
+
+def _covariates(n: int, count: int, correlation: float, seed: int, purpose: str) -> pd.DataFrame:
+    columns = {}
+    latent: Floats = np.zeros(n)
+    for position in range(count):
+        fresh = stream(seed, "synthetic", purpose, str(position)).standard_normal(n)
+        latent = correlated(latent, fresh, correlation if position else 0.0)
+        columns[f"x{position + 1}"] = _MARGINS[position % len(_MARGINS)](latent)
+    return pd.DataFrame(columns)
+
+
+@lru_cache(maxsize=4)
+def _population(count: int, correlation: float) -> tuple[Population, Floats, Floats]:
+    """A fixed reference sample, with its columns' means and standard deviations."""
+    reference = _covariates(_REFERENCE_ROWS, count, correlation, 0, "reference")
+    matrix = reference.to_numpy(dtype=float)
+    centre, scale = matrix.mean(axis=0), matrix.std(axis=0)
+    return Population(Ranges(reference), limit_outliers((matrix - centre) / scale)), centre, scale
