@@ -1,0 +1,93 @@
+"""What is believed of the terms before the data: few matter, and fewer still modify the effect."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
+
+import numpy as np
+
+from survite_bench.methods.hazard_stack.links import Link
+from survite_bench.methods.hazard_stack.sampler import SpikeAndSlab
+from survite_bench.methods.hazard_stack.terms import Basis, Role, Shape, Term
+
+Family = tuple[Role, str]
+
+# For each family: its terms' total prior odds, which is about how many are expected in the model, and
+# the size of a coefficient in probit units. The data revise both.
+FAMILIES: dict[Family, tuple[float, float]] = {
+    (Role.PROGNOSIS, "constant"): (np.inf, 2.0),
+    (Role.PROGNOSIS, "linear"): (6.0, 0.2),
+    (Role.PROGNOSIS, "smooth"): (0.5, 0.15),
+    (Role.PROGNOSIS, "hinge"): (0.3, 0.2),
+    (Role.PROGNOSIS, "step"): (0.5, 0.2),
+    (Role.PROGNOSIS, "product"): (0.7, 0.2),
+    (Role.PROGNOSIS, "rule"): (0.3, 0.2),
+    (Role.EFFECT, "constant"): (4.0, 0.35),
+    (Role.EFFECT, "linear"): (2.0, 0.15),
+    (Role.EFFECT, "smooth"): (0.3, 0.15),
+    (Role.EFFECT, "hinge"): (0.3, 0.2),
+    (Role.EFFECT, "step"): (0.5, 0.2),
+    (Role.EFFECT, "product"): (0.5, 0.2),
+    (Role.EFFECT, "rule"): (3.0, 0.2),
+    (Role.SLOPE, "constant"): (np.inf, 0.7),
+    (Role.SLOPE, "bend"): (np.inf, 0.12),
+    (Role.SLOPE, "linear"): (0.2, 0.1),
+    (Role.SLOPE, "rule"): (0.05, 0.1),
+    (Role.SLOPE_EFFECT, "constant"): (0.3, 0.25),
+    (Role.SLOPE_EFFECT, "bend"): (0.2, 0.3),
+    (Role.SLOPE_EFFECT, "linear"): (0.1, 0.1),
+    (Role.SLOPE_EFFECT, "rule"): (0.1, 0.15),
+}
+# How far, in log odds, the data may move all the terms that have something in common.
+GROUP_SPREAD = {"role": 0.8, "kind": 1.0, "family": 1.0, "column": 1.2, "column in role": 0.8}
+KINDS = {
+    Shape.LINEAR: "linear",
+    Shape.SQUARE: "smooth",
+    Shape.WAVE: "smooth",
+    Shape.RISE: "hinge",
+    Shape.FALL: "hinge",
+    Shape.ABOVE: "step",
+    Shape.BELOW: "step",
+    Shape.BEND: "bend",
+}
+
+
+def family(term: Term, basis: Basis) -> Family:
+    if len(term.factors) != 1:
+        return term.role, "product" if term.factors else "constant"
+    column, shape, _ = term.factors[0]
+    return term.role, "rule" if column >= basis.covariates else KINDS[shape]
+
+
+def spike_and_slab(shares: Mapping[Term, float], basis: Basis, link: Link) -> SpikeAndSlab:
+    """The prior of some terms, given each one's share of its family's odds.
+
+    Shares are of all the family's candidates, screened out or not. So a term that won a wide search
+    needs evidence to match.
+    """
+    families = [family(term, basis) for term in shares]
+    numbers = {each: number for number, each in enumerate(FAMILIES)}
+    slab = np.array([numbers[each] for each in families])
+    totals, sizes = np.array(list(FAMILIES.values())).T
+    sizes = sizes * [link.spread if role < Role.SLOPE else 1.0 for role, _ in FAMILIES]
+    share = np.array(list(shares.values()))
+    groups: dict[tuple[str, Hashable], list[int]] = defaultdict(list)
+    for position, (term, (role, kind)) in enumerate(zip(shares, families, strict=True)):
+        if kind == "constant" or np.isinf(FAMILIES[role, kind][0]):
+            continue
+        keys: dict[str, Hashable] = {"role": role, "kind": kind, "family": (role, kind)}
+        if kind not in ("product", "bend"):
+            column = term.factors[0].column
+            keys |= {"column": column, "column in role": (column, role)}
+        for key in keys.items():
+            groups[key].append(position)
+    return SpikeAndSlab(
+        odds=totals[slab] * share,
+        stands_for=np.maximum(1 / np.bincount(slab, share)[slab], 1),
+        members=np.concatenate(list(groups.values())),
+        starts=np.cumsum([0, *map(len, groups.values())]),
+        group_spread=np.array([GROUP_SPREAD[name] for name, _ in groups]),
+        slab=slab,
+        slab_variance=sizes**2,
+    )

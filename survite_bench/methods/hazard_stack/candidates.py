@@ -1,0 +1,158 @@
+"""Which terms are offered to the sampler, each with its share of its family's prior odds."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from survite_bench.arrays import Floats
+from survite_bench.methods.hazard_stack.beliefs import FAMILIES, family
+from survite_bench.methods.hazard_stack.links import Derivatives
+from survite_bench.methods.hazard_stack.model import Sample
+from survite_bench.methods.hazard_stack.terms import Basis, Factor, Product, Role, Shape, Term
+
+Shares = dict[Term, float]
+
+LOCATION = (Role.PROGNOSIS, Role.EFFECT)
+MOST_SINGLES = 350  # For each role.
+MOST_SLOPES = 40
+NEW_PRODUCTS = 60
+PRODUCT_COLUMNS = 20
+MOST_FACTORS = 3
+LIKELY = 0.15
+OTHER_SIDE = {Shape.ABOVE: Shape.BELOW, Shape.BELOW: Shape.ABOVE}
+
+
+def _evenly(terms: Sequence[Term], basis: Basis) -> Shares:
+    families = [family(term, basis) for term in terms]
+    sizes = Counter(families)
+    return {term: 1 / sizes[each] for term, each in zip(terms, families, strict=True)}
+
+
+def baseline(sample: Sample) -> Shares:
+    """The terms without a covariate: the baseline curve, and the treatment's effect on it."""
+    bends = [(Factor(-1, Shape.BEND, knot),) for knot in range(len(sample.clock.knots))]
+    terms = [Term(role) for role in Role]
+    terms += [Term(role, bend) for role in (Role.SLOPE, Role.SLOPE_EFFECT) for bend in bends]
+    return _evenly(terms, sample.basis)
+
+
+def _evidence(
+    sample: Sample, row: Derivatives, role: Role, left: Sequence[Product], right: Sequence[Product]
+) -> Floats:
+    """Roughly, the log Bayes factor for adding each product of a left and a right part: a score test."""
+    exposure = sample.exposure if role.by_treatment else np.ones(len(sample.exposure))
+    weight, score = row.shift_shift * exposure**2, row.shift * exposure
+    scores, sums, squares = np.zeros((3, len(left), len(right)))
+    for rows in sample.blocks():
+        first, second = (sample.basis.values(sample.features[rows], part) for part in (left, right))
+        scores += (first * score[rows]) @ second.T
+        sums += (first * weight[rows]) @ second.T
+        squares += (first**2 * weight[rows]) @ (second**2).T
+    # The role's constant is fitted with the product, which therefore counts only as far as it varies.
+    means = sums / max(weight.sum(), 1e-12)
+    precision = 1 + 0.1 * np.maximum(squares - means * sums, 0)
+    return (0.1 * (scores - means * score.sum()) ** 2 / precision - np.log(precision)) / 2
+
+
+def _best(merit: Floats, count: int) -> list[int]:
+    # Rounded, so that rounding error never chooses between equal candidates.
+    return np.argsort(-merit.round(6), axis=None, kind="stable")[:count].tolist()
+
+
+def singles(sample: Sample, row: Derivatives, curved: bool) -> Shares:
+    """Terms of one covariate: all of them, or in a wide table the most promising."""
+    basis = sample.basis
+    factors = [Factor(column, Shape.LINEAR) for column in range(basis.columns)]
+    if curved:
+        factors += [factor for column in range(basis.covariates) for factor in basis.curved(column)]
+    chosen: Shares = {}
+    for role in LOCATION:
+        shares = _evenly([Term(role, (factor,)) for factor in factors], basis)
+        terms = list(shares)
+        if len(terms) > MOST_SINGLES:
+            odds = [shares[term] * FAMILIES[family(term, basis)][0] for term in terms]
+            evidence = [
+                _evidence(sample, row, role, [()], [term.factors for term in terms[start : start + 1000]])[0]
+                for start in range(0, len(terms), 1000)
+            ]
+            terms = [terms[best] for best in _best(np.concatenate(evidence) + np.log(odds), MOST_SINGLES)]
+        chosen |= {term: shares[term] for term in terms}
+    return chosen
+
+
+def _relevance(basis: Basis, inclusion: Mapping[Term, float]) -> Floats:
+    """Each column's share of the attention: most goes to those that matter alone, and to the rules."""
+    found = np.zeros(basis.columns)
+    for term, chance in inclusion.items():
+        if len(term.factors) == 1 and term.factors[0].shape != Shape.BEND:
+            found[term.factors[0].column] += chance
+    found[basis.covariates :] = 1
+    weights = np.minimum(found, 1) + min(0.2, 4 / basis.columns)
+    return weights / weights.sum()
+
+
+def slopes(basis: Basis, inclusion: Mapping[Term, float]) -> Shares:
+    """Terms that let a covariate's effect change with time."""
+    columns = _best(_relevance(basis, inclusion), MOST_SLOPES)
+    roles = (Role.SLOPE, Role.SLOPE_EFFECT)
+    return _evenly(
+        [Term(role, (Factor(column, Shape.LINEAR),)) for role in roles for column in columns], basis
+    )
+
+
+def products(sample: Sample, row: Derivatives, inclusion: Mapping[Term, float]) -> Shares:
+    """The most promising interactions: any two lines or steps, or a likely term times one of them."""
+    basis = sample.basis
+    relevance = _relevance(basis, inclusion)
+    children = {Factor(column, Shape.LINEAR): relevance[column] / 2 for column in _best(relevance, 200)}
+    for column in _best(relevance, PRODUCT_COLUMNS):
+        steps = basis.steps(column)
+        children |= {step: relevance[column] / 2 / len(steps) for step in steps}
+    # Half of the odds go to pairs that may have no effect alone, and half to growing the likely terms.
+    parents: dict[Product, float] = {(child,): share for child, share in children.items()}
+    likely = {
+        term: chance
+        for term, chance in inclusion.items()
+        if chance > LIKELY and term.role in LOCATION and 0 < len(term.factors) < MOST_FACTORS
+    }
+    for term, chance in likely.items():
+        variants = {term.factors}
+        for factor in term.factors:
+            flipped = factor._replace(shape=OTHER_SIDE.get(factor.shape, factor.shape))
+            variants.add(_replacing(term.factors, factor, flipped))
+        for parent in sorted(variants):
+            parents[parent] = parents.get(parent, 0) + chance / sum(likely.values()) / len(variants) / 2
+    left, right = list(parents), list(children)
+    shares = np.outer(list(parents.values()), list(children.values()))
+    columns = np.array([child.column for child in right])
+    repeats = np.array([np.any([columns == factor.column for factor in parent], axis=0) for parent in left])
+    chosen: Shares = {}
+    for role in LOCATION:
+        merit = _evidence(sample, row, role, left, [(child,) for child in right]) + np.log(shares)
+        for best in _best(np.where(repeats, -np.inf, merit), min(NEW_PRODUCTS, int((~repeats).sum()))):
+            parent, child = divmod(best, len(right))
+            term = Term(role, tuple(sorted((*left[parent], right[child]))))
+            chosen[term] = max(chosen.get(term, 0), shares[parent, child])
+    return chosen
+
+
+def neighbours(basis: Basis, shares: Shares, inclusion: Mapping[Term, float], distance: int) -> Shares:
+    """The likely terms, with one threshold moved by up to `distance` levels."""
+    chosen: Shares = {}
+    for term, chance in inclusion.items():
+        for factor in term.factors if chance > LIKELY else ():
+            if Shape.RISE <= factor.shape <= Shape.BELOW:
+                levels = [
+                    factor.level + step for step in (-distance, -distance // 2, distance // 2, distance)
+                ]
+                for level in basis.thresholds(factor.column, levels):
+                    moved = _replacing(term.factors, factor, factor._replace(level=level))
+                    chosen[Term(term.role, moved)] = shares[term] / 2
+    return chosen
+
+
+def _replacing(factors: Product, old: Factor, new: Factor) -> Product:
+    return tuple(new if factor == old else factor for factor in factors)

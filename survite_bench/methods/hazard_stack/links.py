@@ -1,0 +1,107 @@
+"""The error distributions of the transformation models, and the likelihood of a time between two limits."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_ndtr, logit, ndtri
+
+from survite_bench.arrays import Floats
+
+# An index of this size stands for infinity: under every link its tail holds less than 1e-17.
+FAR = 40.0
+
+
+class Derivatives(NamedTuple):
+    """Each row's score and information, for a shift of both limits and for the width between them."""
+
+    shift: Floats
+    width: Floats
+    shift_shift: Floats
+    shift_width: Floats
+    width_width: Floats
+
+
+class Link(ABC):
+    """A distribution G with P(T <= t | x) = G(index). Its density is log-concave.
+
+    Attributes
+    ----------
+    name : str
+    spread : float
+        Its scale against the standard normal's, so that one prior on coefficients serves every link.
+    """
+
+    name: str
+    spread: float
+
+    @abstractmethod
+    def log_survival(self, index: Floats) -> Floats:
+        """log(1 - G)."""
+
+    @abstractmethod
+    def log_density(self, index: Floats) -> tuple[Floats, Floats]:
+        """log G', and its derivative."""
+
+    @abstractmethod
+    def index(self, survival: Floats) -> Floats:
+        """The inverse of 1 - G."""
+
+    def log_probability(self, lower: Floats, upper: Floats) -> Floats:
+        """log(G(upper) - G(lower))."""
+        at_risk = self.log_survival(lower)
+        return at_risk + np.log(np.maximum(-np.expm1(self.log_survival(upper) - at_risk), 1e-300))
+
+    def derivatives(self, lower: Floats, upper: Floats) -> Derivatives:
+        """Of `log_probability`. In terms of the two limits, a narrow interval's would cancel to noise."""
+        log_probability = self.log_probability(lower, upper)
+        (log_low, low_slope), (log_high, high_slope) = self.log_density(lower), self.log_density(upper)
+        low, high = np.exp(log_low - log_probability), np.exp(log_high - log_probability)
+        shift = high - low
+        information = np.maximum(shift**2 + low * low_slope - high * high_slope, 1e-12)
+        return Derivatives(shift, high, information, high * (shift - high_slope), high * (high - high_slope))
+
+
+class ProportionalHazards(Link):
+    name, spread = "proportional hazards", 1.25
+
+    def log_survival(self, index: Floats) -> Floats:
+        return -np.exp(index)
+
+    def log_density(self, index: Floats) -> tuple[Floats, Floats]:
+        hazard = np.exp(index)
+        return index - hazard, 1 - hazard
+
+    def index(self, survival: Floats) -> Floats:
+        return np.log(-np.log(survival))
+
+
+class ProportionalOdds(Link):
+    name, spread = "proportional odds", 1.7
+
+    def log_survival(self, index: Floats) -> Floats:
+        return -np.log1p(np.exp(index))
+
+    def log_density(self, index: Floats) -> tuple[Floats, Floats]:
+        return index + 2 * self.log_survival(index), -np.tanh(index / 2)
+
+    def index(self, survival: Floats) -> Floats:
+        return -logit(survival)
+
+
+class Probit(Link):
+    name, spread = "probit", 1.0
+
+    def log_survival(self, index: Floats) -> Floats:
+        return log_ndtr(-index)
+
+    def log_density(self, index: Floats) -> tuple[Floats, Floats]:
+        return -(index**2 + np.log(2 * np.pi)) / 2, -index
+
+    def index(self, survival: Floats) -> Floats:
+        return -ndtri(survival)
+
+
+LINKS = (ProportionalOdds(), ProportionalHazards(), Probit())

@@ -1,0 +1,133 @@
+"""Fit the members: grow a dictionary of terms in rounds, then sample it under each plausible link."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from survite_bench.arrays import Floats
+from survite_bench.methods.hazard_stack import candidates
+from survite_bench.methods.hazard_stack.beliefs import FAMILIES, family, spike_and_slab
+from survite_bench.methods.hazard_stack.candidates import LIKELY, Shares
+from survite_bench.methods.hazard_stack.links import LINKS, Derivatives, Link
+from survite_bench.methods.hazard_stack.model import Likelihood, Model, Sample, find_mode
+from survite_bench.methods.hazard_stack.sampler import CAPACITY, Posterior, sample_posterior
+from survite_bench.methods.hazard_stack.terms import Role, Term
+
+SEARCH_SWEEPS = 40
+HOPELESS = 12.0  # A link this far behind the best in log posterior would get no weight.
+REMEMBERED = 0.02
+
+
+@dataclass(frozen=True)
+class Mode:
+    """The best fit of the likely terms, around which the likelihood is taken to be quadratic."""
+
+    link: Link
+    coefficients: dict[Term, float]
+    log_posterior: float
+    row: Derivatives
+
+    def point(self, terms: list[Term]) -> Floats:
+        return np.array([self.coefficients.get(term, 0.0) for term in terms])
+
+
+@dataclass(frozen=True)
+class Member:
+    """A fitted model: its coefficients' posterior mean, and draws of shape (sweeps, terms)."""
+
+    model: Model
+    mean: Floats
+    draws: Floats
+
+
+class Search:
+    """The state of the search on one sample: the terms on offer, and their last posterior."""
+
+    def __init__(self, sample: Sample, random: np.random.Generator) -> None:
+        self.sample, self._random = sample, random
+        self._shares = candidates.baseline(sample)
+        self._link: Link = LINKS[0]
+        fixed = {term: FAMILIES[family(term, sample.basis)] for term in self._shares}
+        # The likely terms, with the mean and prior variance of each.
+        self._likely = {term: (0.0, size**2) for term, (odds, size) in fixed.items() if odds > 1}
+        self._inclusion: dict[Term, float] = {}
+
+    def run(self, rounds: int) -> list[Mode]:
+        """Offer lines, then curves and steps, then `rounds` of interactions. Returns the plausible links."""
+        sample, basis = self.sample, self.sample.basis
+        for stage in range(rounds + 2):
+            mode = self._modes()[0] if stage in (1, 2) else self._mode(self._link)
+            offer = candidates.baseline(sample)
+            if stage:
+                offer |= candidates.slopes(basis, self._inclusion)
+            if stage > 1:
+                offer |= candidates.products(sample, mode.row, self._inclusion)
+            self._offer(offer | candidates.singles(sample, mode.row, curved=stage > 0), distance=4)
+            self._remember(mode.link, self._sample(mode, SEARCH_SWEEPS))
+        self._offer(self._shares, distance=2)
+        modes = self._modes()
+        return [mode for mode in modes if mode.log_posterior > modes[0].log_posterior - HOPELESS]
+
+    def member(self, mode: Mode, sweeps: int) -> tuple[Member, Floats]:
+        """The posterior under one link, and each row's log likelihood had it been left out.
+
+        Leaving a row out moves the posterior mean by minus the covariance times the row's score, to
+        first order. The covariance is over models too, so the choice of terms is paid for.
+        """
+        posterior = self._sample(mode, sweeps)
+        used = (posterior.inclusion > 0) | (mode.point(list(self._shares)) != 0)
+        terms = [term for term, is_used in zip(self._shares, used, strict=True) if is_used]
+        member = Member(
+            Model(mode.link, self.sample.clock, terms), posterior.mean[used], posterior.draws[:, used]
+        )
+        left_out = []
+        for rows in self.sample.blocks():
+            likelihood = Likelihood(member.model, self.sample, rows)
+            optimism = likelihood.scores(mode.point(terms), member.draws).var(axis=0)
+            left_out.append(likelihood.log(member.mean) - optimism)
+        return member, np.concatenate(left_out)
+
+    def _offer(self, offer: Shares, distance: int) -> None:
+        kept = {term: self._shares[term] for term, chance in self._inclusion.items() if chance > REMEMBERED}
+        nearby = candidates.neighbours(self.sample.basis, self._shares, self._inclusion, distance)
+        self._shares = dict(sorted((nearby | kept | offer).items()))
+
+    def _remember(self, link: Link, posterior: Posterior) -> None:
+        terms = list(self._shares)
+        self._link = link
+        self._inclusion = dict(zip(terms, posterior.inclusion.tolist(), strict=True))
+        always = [np.isinf(FAMILIES[family(term, self.sample.basis)][0]) for term in terms]
+        order = np.argsort(-(posterior.inclusion + always), kind="stable")[:CAPACITY]
+        self._likely = {
+            terms[each]: (posterior.mean[each], posterior.variance[each])
+            for each in order
+            if posterior.inclusion[each] > LIKELY
+        }
+
+    def _mode(self, link: Link) -> Mode:
+        terms = sorted(self._likely)
+        start, variance = np.array([self._likely[term] for term in terms]).T
+        units = np.array([link.spread / self._link.spread if term.role < Role.SLOPE else 1 for term in terms])
+        likelihood = Likelihood(Model(link, self.sample.clock, terms), self.sample, slice(None))
+        point, value = find_mode(likelihood, variance * units**2, start * units)
+        return Mode(link, dict(zip(terms, point, strict=True)), value, likelihood.derivatives(point)[0])
+
+    def _modes(self) -> list[Mode]:
+        """The mode under each link, best first."""
+        return sorted(map(self._mode, LINKS), key=lambda mode: -round(mode.log_posterior, 6))
+
+    def _sample(self, mode: Mode, sweeps: int) -> Posterior:
+        terms = list(self._shares)
+        model, point = Model(mode.link, self.sample.clock, terms), mode.point(terms)
+        gradient, information = np.zeros(len(terms)), np.zeros((len(terms), len(terms)))
+        for rows in self.sample.blocks():
+            block_gradient, block_information = Likelihood(model, self.sample, rows).quadratic(point)
+            gradient += block_gradient
+            information += block_information
+        prior = spike_and_slab(self._shares, self.sample.basis, mode.link)
+        start = np.flatnonzero([term in mode.coefficients for term in terms])
+        return sample_posterior(
+            information, gradient + information @ point, prior, start, sweeps, self._random
+        )

@@ -1,0 +1,148 @@
+"""The terms from which a model is built: products of simple functions of one covariate each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import IntEnum
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from survite_bench.arrays import Floats
+
+LEVELS = 64  # A threshold is one of a covariate's quantiles 1/64 to 63/64.
+COARSE = 8  # The search starts with every eighth of them.
+WAVES = 4
+LIMIT = 6.0  # No term is larger, so that one outlier cannot decide a coefficient.
+
+
+class Shape(IntEnum):
+    """The functions of one covariate. `BEND` is instead a function of time: see `Clock.profile`."""
+
+    LINEAR = 0
+    SQUARE = 1
+    WAVE = 2
+    RISE = 3
+    FALL = 4
+    ABOVE = 5
+    BELOW = 6
+    BEND = 7
+
+
+class Role(IntEnum):
+    """Where a term acts: on the index's location or on its slope in time, in both arms or by treatment."""
+
+    PROGNOSIS = 0
+    EFFECT = 1
+    SLOPE = 2
+    SLOPE_EFFECT = 3
+
+    @property
+    def by_treatment(self) -> bool:
+        return self in (Role.EFFECT, Role.SLOPE_EFFECT)
+
+
+class Factor(NamedTuple):
+    """A function of one column. `level` is a threshold's quantile, or a wave's number of half periods."""
+
+    column: int
+    shape: Shape
+    level: int = 0
+
+
+Product = tuple[Factor, ...]
+
+
+class Term(NamedTuple):
+    """A product of sorted factors; with none, a constant. Sorted terms have the location's first."""
+
+    role: Role
+    factors: Product = ()
+
+
+class Basis:
+    """The factors that the training rows allow, and their values.
+
+    Parameters
+    ----------
+    features : array of shape (n, p + rules)
+        Standardised covariates, and then a 0/1 column for the region of each prior rule.
+    rules : int
+    """
+
+    def __init__(self, features: Floats, rules: int) -> None:
+        self.columns = features.shape[1]
+        self.covariates = self.columns - rules
+        self._quantiles = np.quantile(features, np.linspace(0, 1, LEVELS + 1), axis=0, method="lower").T
+        low, high = self._quantiles[:, 0], self._quantiles[:, -1]
+        self._binary = ((features == low) | (features == high)).all(axis=0)
+        # A 0/1 column steps by 2 however rare it is: standardised, a rare one would escape shrinkage.
+        self._unit = np.where(self._binary & (high > low), (high - low) / 2, 1.0)
+
+    def thresholds(self, column: int, levels: Sequence[int]) -> list[int]:
+        """Those levels that split the rows, each named by the lowest level with the same split."""
+        quantiles = self._quantiles[column]
+        values = [quantiles[level] for level in levels if 0 < level < LEVELS]
+        return sorted({int(quantiles.searchsorted(value)) for value in values if value < quantiles[-1]})
+
+    def steps(self, column: int) -> list[Factor]:
+        """Both sides of each coarse threshold."""
+        levels = [0] if self._binary[column] else self.thresholds(column, range(COARSE, LEVELS, COARSE))
+        return [Factor(column, shape, level) for level in levels for shape in (Shape.ABOVE, Shape.BELOW)]
+
+    def curved(self, column: int) -> list[Factor]:
+        """The factors that a column has besides its linear one."""
+        if self._binary[column]:
+            return []
+        factors = [Factor(column, Shape.SQUARE)]
+        factors += [step for step in self.steps(column) if step.shape == Shape.ABOVE]
+        if len(np.unique(self._quantiles[column])) > 2 * WAVES:
+            factors += [Factor(column, Shape.WAVE, level) for level in range(1, WAVES + 1)]
+            for level in self.thresholds(column, range(2 * COARSE, LEVELS, 2 * COARSE)):
+                factors += [Factor(column, Shape.RISE, level), Factor(column, Shape.FALL, level)]
+        return factors
+
+    def values(self, features: Floats, products: Sequence[Product]) -> Floats:
+        """Each product's value in each row, of shape (len(products), n)."""
+        columns = np.ascontiguousarray(features.T)
+
+        @cache
+        def rank(column: int) -> Floats:
+            knots, first, ties = np.unique(self._quantiles[column], return_index=True, return_counts=True)
+            return np.interp(columns[column], knots, (first + (ties - 1) / 2) / LEVELS)
+
+        @cache
+        def value(factor: Factor) -> Floats:
+            if factor.shape == Shape.BEND:
+                return np.ones(len(features))
+            x, knot = columns[factor.column], self._quantiles[factor.column, factor.level]
+            match factor.shape:
+                case Shape.LINEAR:
+                    return x / self._unit[factor.column]
+                case Shape.SQUARE:
+                    return (x**2 - 1) / np.sqrt(2)
+                case Shape.WAVE:
+                    return np.sqrt(2) * np.cos(np.pi * factor.level * rank(factor.column))
+                case Shape.RISE:
+                    return 1.5 * np.maximum(x - knot, 0)
+                case Shape.FALL:
+                    return 1.5 * np.maximum(knot - x, 0)
+            return 2.0 * (x > knot if factor.shape == Shape.ABOVE else x <= knot)
+
+        values = np.ones((len(products), len(features)))
+        for row, factors in zip(values, products, strict=True):
+            for factor in factors:
+                row *= value(factor)
+            # A region's height is 2 however many steps bound it.
+            if (steps := sum(factor.shape >= Shape.ABOVE for factor in factors)) > 1:
+                row /= 2 ** (steps - 1)
+        return np.clip(values, -LIMIT, LIMIT, out=values)
+
+    def design(self, features: Floats, exposure: Floats, terms: Sequence[Term]) -> Floats:
+        """Each term's value, of shape (len(terms), n). `exposure` multiplies the terms of the treatment."""
+        values = self.values(features, [term.factors for term in terms])
+        for row, term in zip(values, terms, strict=True):
+            if term.role.by_treatment:
+                row *= exposure
+        return values
