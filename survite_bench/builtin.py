@@ -1,5 +1,9 @@
 """The built-in plugins: each name's ``module:attribute`` and summary. Nothing is imported here."""
 
+from pathlib import Path
+
+STUDIES = {path.stem: path for path in sorted(Path(__file__).with_name("studies").glob("*.toml"))}
+
 METHODS = {
     "cox": ("methods.cox:Cox", "Cox model with treatment as a covariate"),
     "cox_per_arm": ("methods.cox:CoxPerArm", "A Cox model for each arm"),

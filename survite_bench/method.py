@@ -95,7 +95,7 @@ class Method(BaseEstimator, ABC):
     """
 
     uses_prior: ClassVar[bool] = False
-    estimands: ClassVar[tuple[str, ...]] = ESTIMAND_KINDS
+    estimands: ClassVar[tuple[str | type, ...]] = ESTIMAND_KINDS
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {}
 
     @abstractmethod
@@ -106,14 +106,13 @@ class Method(BaseEstimator, ABC):
     def predict_ite(self, X: Any) -> Floats:
         """The effect for each row, of shape (n,). Positive means that treatment helps."""
 
+    def supports(self, estimand: Estimand) -> bool:
+        """Whether `estimands` lists it, by its kind or by its class."""
+        return estimand.kind in self.estimands or type(estimand) in self.estimands
+
     def require_estimand(self, estimand: Estimand) -> None:
-        """Raise `Unavailable` unless the estimand is among `estimands`."""
-        kinds = [getattr(each, "model_fields", {}).get("kind") for each in self.estimands]
-        names = [kind.default if kind else each for kind, each in zip(kinds, self.estimands, strict=True)]
-        if estimand.kind not in names:
-            raise Unavailable(
-                f"{type(self).__name__} does not estimate the {estimand}. It supports: {', '.join(names)}."
-            )
+        if not self.supports(estimand):
+            raise Unavailable(f"{type(self).__name__} does not estimate the {estimand}.")
 
     def prepare(self, data: SurvivalData, context: Context) -> Floats:
         """Start a fit: check the task, learn the shared preprocessing, and return the training matrix.

@@ -61,6 +61,7 @@ class Manifest(BaseModel):
     """The resolved study, and what it ran on. Stored as ``manifest.json``.
 
     `context` names the published results that the report shows beside ours. `command` reruns the study.
+    `plan` names the list of cells in the store.
     """
 
     format_version: int = FORMAT_VERSION
@@ -68,6 +69,7 @@ class Manifest(BaseModel):
     description: str = ""
     context: Literal["paper", "survhte"] | None = None
     command: str = ""
+    plan: str = ""
     replicates: int
     seed: int = 0
     tuning_trials: int = 0
@@ -90,8 +92,9 @@ class RunRecord:
     scores : DataFrame
         A row for each finished cell, and for each of `REFERENCES` in each draw: ``scenario, replicate,
         method, status``, a column for each of the manifest's metrics (NaN where it does not apply),
-        ``fit_seconds, predict_seconds, tuning_seconds``, and ``message`` and ``traceback`` (empty if ok).
-        Replicates count from 0. A cell that has not run has no row.
+        ``fit_seconds, predict_seconds, tuning_seconds``, and ``message`` and ``traceback`` (empty if ok),
+        and the ``warnings`` that the method gave. Replicates count from 0. A cell that has not
+        run has no row.
     draws : DataFrame
         A row a draw: ``scenario, replicate, train_rows, test_rows, covariates, treated_share,
         censored_share, poor_overlap_share`` (true propensity outside 0.1 to 0.9), ``effect_mean,

@@ -73,44 +73,40 @@ def find(kind: Kind, name: str, project: Path | None = None) -> Plugin:
 
 def make_method(name: str, /, **params: Any) -> Method:
     """An unfitted method, such as ``make_method("cdnepk", epochs=80)``."""
-    return build_method(find("method", name), params)
+    return construct_method(name, find("method", name).load(), params)
 
 
 def make_dataset(name: str, /, **dials: Any) -> Dataset:
     """A generator, such as ``make_dataset("actg", confounding=2.0)``."""
-    return build_dataset(find("dataset", name), dials)
+    return construct_dataset(name, find("dataset", name).load(), dials)
 
 
-def build_method(plugin: Plugin, params: dict[str, Any]) -> Method:
+def construct_method(name: str, method_class: type[Method], params: dict[str, Any]) -> Method:
     """Construct a method, checking each parameter against its constructor's names and annotations."""
     from pydantic import ConfigDict, TypeAdapter, ValidationError
 
     from survite_bench.config import explain
 
-    method_class = plugin.load()
     known = method_class._get_param_names()
     hints = get_type_hints(method_class.__init__, include_extras=True) if params else {}
     checked = {}
     for key, value in params.items():
         if key not in known:
-            raise unknown(f"parameter of {plugin.name}:", key, known)
+            raise unknown(f"parameter of {name}:", key, known)
         adapter = TypeAdapter(list[hints.get(key, Any)], config=ConfigDict(arbitrary_types_allowed=True))  # type: ignore[misc]
         try:
             (checked[key],) = adapter.validate_python([value])
         except ValidationError as error:
-            raise InputError(f"Method {plugin.name}, {key}{explain(error).removeprefix('1')}") from None
-    method: Method = method_class(**checked)
-    return method
+            raise InputError(f"Method {name}, {key}{explain(error).removeprefix('1')}") from None
+    return method_class(**checked)
 
 
-def build_dataset(plugin: Plugin, dials: dict[str, Any]) -> Dataset:
+def construct_dataset(name: str, dataset_class: type[Dataset], dials: dict[str, Any]) -> Dataset:
     """Construct a generator, which validates its own dials."""
-    dataset_class = plugin.load()
     try:
-        dataset: Dataset = dataset_class(**dials)
+        return dataset_class(**dials)
     except InputError as error:
-        raise InputError(f"Data set {plugin.name}: {error}") from None
-    return dataset
+        raise InputError(f"Data set {name}: {error}") from None
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -1,0 +1,141 @@
+"""A run folder: who may write to it, and its store of cells.
+
+The store is files, each written under a temporary name and renamed, because SQLite is unsafe on the
+network file systems of clusters. Under ``cells/``:
+
+- ``<xx>/<key>.npz``: a cell's predictions, or a draw's test truth. No pickle.
+- ``plan-<name>.json``: which keys make up the study. ``manifest.json`` names the current plan.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from survite_bench.errors import InputError, listing
+from survite_bench.files import replacing
+from survite_bench.record import FORMAT_VERSION, Manifest
+
+_LOCK = ".survite-bench.lock"
+_MARKER = ".survite-bench-run"
+
+
+class PlannedDraw(BaseModel):
+    """One draw's entry in the plan: its truth's key, its cells' keys, and any borrowed rows, by label."""
+
+    scenario: str
+    replicate: int
+    profile: dict[str, float | int | None]
+    truth: str
+    cells: dict[str, str]
+    borrowed: dict[str, dict[str, Any]] = {}
+
+
+_PLAN = TypeAdapter(list[PlannedDraw])
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The contents of one file of the store."""
+
+    facts: dict[str, Any]
+    arrays: dict[str, Any]
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.cells = folder / "cells"
+
+    def path(self, key: str) -> Path:
+        return self.cells / key[:2] / f"{key}.npz"
+
+    def read(self, key: str) -> Entry | None:
+        """The entry, or None if it is absent or unreadable."""
+        try:
+            with self.path(key).open("rb") as file, np.load(file, allow_pickle=False) as archive:
+                arrays = dict(archive)
+            facts = json.loads(arrays.pop("facts").tobytes())
+        except (OSError, ValueError, EOFError, KeyError, NotImplementedError, zipfile.BadZipFile):
+            return None
+        return Entry(facts, arrays) if facts.get("format_version") == FORMAT_VERSION else None
+
+    def write(self, key: str, entry: Entry) -> None:
+        facts = json.dumps({**entry.facts, "format_version": FORMAT_VERSION}).encode()
+        self.path(key).parent.mkdir(parents=True, exist_ok=True)
+        with replacing(self.path(key)) as temporary, temporary.open("wb") as file:
+            np.savez(file, facts=np.frombuffer(facts, dtype=np.uint8), **entry.arrays)
+
+    def read_manifest(self) -> Manifest:
+        path = self.folder / "manifest.json"
+        try:
+            fields = json.loads(path.read_bytes())
+            if fields["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{self.folder} was written by a newer survite-bench. Upgrade to open it.")
+            return Manifest.model_validate(fields)
+        except (OSError, KeyError, TypeError, UnicodeError, json.JSONDecodeError, ValidationError):
+            raise InputError(f"{self.folder} is not a run folder: it has no readable manifest.") from None
+
+    def read_plan(self, manifest: Manifest) -> list[PlannedDraw]:
+        try:
+            return _PLAN.validate_json((self.cells / f"plan-{manifest.plan}.json").read_bytes())
+        except (OSError, ValidationError):
+            raise InputError(
+                f"The list of cells in {self.folder} is missing or damaged. Run the study again to restore "
+                "it; stored cells are not refitted."
+            ) from None
+
+    def write_plan(self, manifest: Manifest, plan: list[PlannedDraw]) -> None:
+        """Write the plan under its own name and then the manifest, so that the two always agree."""
+        content = _PLAN.dump_json(plan)
+        manifest.plan = hashlib.sha256(content).hexdigest()[:20]
+        self.cells.mkdir(exist_ok=True)
+        with replacing(self.cells / f"plan-{manifest.plan}.json") as temporary:
+            temporary.write_bytes(content)
+        with replacing(self.folder / "manifest.json") as temporary:
+            temporary.write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
+
+    def require_ours(self) -> None:
+        """Raise unless the folder is new, empty, or a run folder that this release can write to."""
+        if not self.folder.exists():
+            return
+        if not self.folder.is_dir():
+            raise InputError(f"{self.folder} is a file. --out needs a folder.")
+        others = sorted(path.name for path in self.folder.iterdir() if not path.name.startswith("."))
+        try:
+            self.read_manifest()
+        except InputError as error:
+            if "newer" in str(error):
+                raise
+            if others and not (self.folder / _MARKER).exists():
+                raise InputError(
+                    f"{self.folder} is not a run folder, and holds {listing(others, 3)}. "
+                    "Choose a new or empty folder."
+                ) from None
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the folder for one writer. The system frees the lock if that process is killed."""
+        self.require_ours()
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with filelock.FileLock(self.folder / _LOCK, timeout=0):
+                (self.folder / _MARKER).touch()
+                yield
+        except filelock.Timeout:
+            raise InputError(f"Another run is writing to {self.folder}. Wait, or choose another.") from None
+        except OSError as error:
+            raise InputError(
+                f"Cannot go on in {self.folder}: {error.strerror or error}. Finished cells are kept, "
+                "and the same command resumes."
+            ) from error

@@ -1,0 +1,154 @@
+"""What runs inside a worker: import a method, fit it, and check what it returns."""
+
+from __future__ import annotations
+
+import random
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survite_bench.arrays import Floats
+from survite_bench.errors import InputError, Unavailable
+from survite_bench.method import Context, Method, PredictsInterval, PredictsSurvival
+from survite_bench.registry import construct_method
+from survite_bench.runner.job import Job, Outcome
+from survite_bench.runner.source import snapshot
+
+_classes: dict[tuple[str, str, str], type[Method]] = {}
+
+
+def load(job: Job) -> Outcome:
+    """Import the method, once a run. It is a step of its own, so that no cell's clock counts imports."""
+    return _guarded(_describe, job)
+
+
+def fit(job: Job) -> Outcome:
+    """Fit the method and predict for the test rows."""
+    return _guarded(_fit, job)
+
+
+def _guarded(work: Callable[[Job], Outcome], job: Job) -> Outcome:
+    try:
+        return work(job)
+    except Unavailable as error:
+        return Outcome("skipped", str(error))
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        message = traceback.format_exception_only(error)[-1].strip()
+        return Outcome(
+            "out_of_memory" if isinstance(error, MemoryError) else "failed",
+            str(error) if isinstance(error, InputError) else message[:2000],
+            traceback.format_exc()[-20_000:],
+            {"input_error": isinstance(error, InputError)},
+        )
+
+
+def _method(job: Job) -> Method:
+    source = job.source
+    key = (job.settings.run, source.plugin.name, source.fingerprint)
+    if key not in _classes:
+        if source.plugin.path is None and snapshot(source.plugin).fingerprint != source.fingerprint:
+            raise Unavailable(
+                f"The code or libraries of {source.plugin.name} on this worker differ from those that "
+                "the run started with."
+            )
+        plugin = source.locate(Path(tempfile.gettempdir()))
+        if plugin.path is not None:
+            _forget({str(plugin.path.parents[1] / name) for name in source.files})
+        _classes[key] = plugin.load()
+    return construct_method(source.plugin.name, _classes[key], job.params)
+
+
+def _forget(files: set[str]) -> None:
+    """Drop a plugin's helper modules, which a long-lived process may hold from before an edit."""
+    for name, module in list(sys.modules.items()):
+        if getattr(module, "__dict__", {}).get("__file__") in files:
+            del sys.modules[name]
+
+
+def _describe(job: Job) -> Outcome:
+    method = _method(job)
+    if job.settings.device != "cpu" and "torch" in job.source.libraries:
+        import torch
+
+        if not torch.cuda.is_available():
+            raise InputError(f'device = "{job.settings.device}" needs a GPU, and torch finds none.')
+    if job.settings.tuning_trials:
+        import survite_bench.tuning  # noqa: F401
+    return Outcome("ok", details={"uses_prior": bool(method.uses_prior)})
+
+
+def _fit(job: Job) -> Outcome:
+    task, settings, method = job.task, job.settings, _method(job)
+    assert task is not None
+    method.require_estimand(task.estimand)
+    context = Context(
+        task.estimand, task.prior, task.seed, task.validation, settings.threads, settings.device
+    )
+    if task.prior is None:
+        context = context.withholding_prior()
+    _reset_global_state(task.seed, settings.threads)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("default")
+        tuning_seconds = 0.0
+        if settings.tuning_trials:
+            from survite_bench.tuning import tune
+
+            start = time.perf_counter()
+            method = tune(method, task.train, context, settings.tuning_trials, fixed=job.params)
+            tuning_seconds = time.perf_counter() - start
+        start = time.perf_counter()
+        method.fit(task.train, context)
+        fitted = time.perf_counter()
+        rows = len(task.test_covariates)
+        effect = checked(method.predict_ite(task.test_covariates.copy()), (rows,), "predict_ite")
+        predicted = time.perf_counter()
+        arrays = {"effect": effect, **optional_outputs(method, task.test_covariates, task.curve_times)}
+    details = {
+        "fit_seconds": fitted - start,
+        "predict_seconds": predicted - fitted,
+        "tuning_seconds": tuning_seconds,
+        "warnings": " | ".join(dict.fromkeys(str(each.message) for each in caught))[:1000],
+    }
+    return Outcome("ok", details=details, arrays=arrays)
+
+
+def optional_outputs(method: Method, X: pd.DataFrame, times: Floats) -> dict[str, Floats]:
+    """The method's intervals, and its curves under both arms, if it gives them."""
+    arrays = {}
+    if isinstance(method, PredictsInterval):
+        arrays["interval"] = checked(method.predict_interval(X.copy()), (len(X), 2), "predict_interval")
+    if isinstance(method, PredictsSurvival):
+        shape = (len(X), len(times))
+        curves = [method.predict_survival(X.copy(), arm, times.copy()) for arm in (0, 1)]
+        arrays["survival"] = np.array([checked(each, shape, "predict_survival") for each in curves], "f4")
+    return arrays
+
+
+def checked(values: Any, shape: tuple[int, ...], function: str) -> Floats:
+    """A method's output as floats, or an error that says what is wrong with it."""
+    array = np.array(values, dtype=float)
+    if array.shape != shape:
+        raise InputError(f"{function} must return an array of shape {shape}, not {array.shape}.")
+    # Squares of anything larger would overflow when it is scored.
+    if bad := int((~(np.abs(array) < 1e150)).sum()):
+        raise InputError(f"{function} returned NaN or infinity in {bad} of {array.size} values.")
+    return array
+
+
+def _reset_global_state(seed: int, threads: int) -> None:
+    """Keep a plugin that uses global generators from depending on what its worker ran before."""
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
+        torch.set_num_threads(threads)
