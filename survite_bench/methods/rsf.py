@@ -38,21 +38,21 @@ class ForestRegression(Regression):
     def __init__(self, sample: Sample, forest: RandomSurvivalForest, time_bins: int, bins: int) -> None:
         super().__init__(sample)
         self._edges = [_edges(column, bins) for column in sample.design.T]
-        # Patients in order of time, and events before the censorings that tie with them.
-        order = np.lexsort((~sample.event, sample.time))
         # The library refuses a single row, and two copies of it have the same curve.
-        order = np.resize(order, max(len(order), 2))
-        codes, time, event = self._code(sample.design)[order], sample.time[order], sample.event[order]
+        rows = np.arange(max(len(sample.time), 2)) % len(sample.time)
+        codes, time, event = self._code(sample.design)[rows], sample.time[rows], sample.event[rows]
         period = np.searchsorted(_bin_starts(time[event], time_bins), time, side="right")
         forest.fit(codes, Surv.from_arrays(event, period))
 
         self._trees = [estimator.tree_ for estimator in forest.estimators_]
         self._first_node = np.cumsum([0] + [tree.node_count for tree in self._trees[:-1]])
         position = np.searchsorted(self.event_times, time).astype(np.int32)
+        # Patients in order of time, and events before the censorings that tie with them.
+        order = np.lexsort((~event, time))
         blocks = []
         for tree, drawn in zip(self._trees, forest.estimators_samples_, strict=True):
-            copies = np.bincount(drawn)
-            rows = np.flatnonzero(copies)
+            copies = np.bincount(drawn, minlength=len(time))
+            rows = order[copies[order] > 0]
             leaves = tree.apply(codes[rows]).astype(np.int32)
             drops, died = _kaplan_meier_drops(leaves, copies[rows], event[rows]), event[rows]
             entries = drops[died], (leaves[died], position[rows[died]])
