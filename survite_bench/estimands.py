@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from survite_bench.arrays import Floats
+from survite_bench.arrays import Flags, Floats
 from survite_bench.config import Config
 from survite_bench.curves import Curves, FollowUp
 from survite_bench.data import ARMS, SurvivalData
@@ -31,9 +31,17 @@ class _Estimand(Config):
         return curves.area(self.reach, follow_up)
 
     def require_support(self, data: SurvivalData) -> None:
-        """Raise if an arm's follow-up ends before the horizon. An arm with no censoring is complete."""
-        arms = [data.treatment == arm for arm in (0, 1)]
-        ends = [math.inf if data.event[rows].all() else float(data.time[rows].max()) for rows in arms]
+        """Raise if an arm's follow-up ends before the horizon, unless next to nothing is unseen.
+
+        That is so if the arm has no censoring, or if its Kaplan-Meier curve has fallen below 5% within
+        a fifth of the horizon: the unseen area is then under 1% of the horizon.
+        """
+        ends = []
+        for arm in (0, 1):
+            time, event = data.time[data.treatment == arm], data.event[data.treatment == arm]
+            last = float(time.max())
+            all_but_over = 0.8 * self.reach < last < self.reach and _survivors(time, event) < 0.05
+            ends.append(math.inf if event.all() or all_but_over else last)
         end = min(ends)
         if end < self.reach < math.inf:
             unit = 10.0 ** (math.floor(math.log10(end)) - 2) if end > 0 else 1.0
@@ -41,6 +49,12 @@ class _Estimand(Config):
                 f"The horizon {self.reach:g} is past the end of follow-up in the {ARMS[ends.index(end)]} "
                 f"arm ({end:g}). Both arms support a horizon of up to {math.floor(end / unit) * unit:g}."
             )
+
+
+def _survivors(time: Floats, event: Flags) -> float:
+    """The last value of the Kaplan-Meier curve."""
+    at_risk = np.arange(len(time), 0, -1)
+    return float(np.prod(1 - event[np.lexsort((~event, time))] / at_risk))
 
 
 class RMST(_Estimand):
