@@ -1,0 +1,49 @@
+"""Each row's probability of treatment, from models that did not see the row."""
+
+from functools import partial
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from survite_bench.arrays import Floats, Integers
+from survite_bench.forest import RatioForest
+from survite_bench.nuisance.linear import sparse_coefficients
+
+_LEAF_SIZE = 10
+
+
+def held_out_propensity(
+    features: Floats, treatment: Integers, folds: Integers, trees: int, seed: int, threads: int
+) -> Floats:
+    """Blend a cross-fitted logistic model and an out-of-bag forest on the logit scale. Shape (n,).
+
+    The blend's weights are fitted by likelihood and are not negative. They undo both models' shrinkage
+    where there is confounding, and fall to zero in a randomised trial.
+    """
+    rows, share = len(treatment), treatment.mean()
+    forest = RatioForest(features, treatment.astype(float), np.ones(rows), trees, _LEAF_SIZE, seed, threads)
+    # Shrinking a little towards the share keeps the logit finite in a leaf with one arm.
+    local = logit(0.98 * forest.predict(features, first_row=0) + 0.02 * share) - logit(share)
+    linear = np.empty(rows)
+    design = np.column_stack([np.ones(rows), features])
+    strength = np.r_[0.0, np.ones(features.shape[1])]
+    for fold in np.unique(folds):
+        train = folds != fold
+        loss = partial(_logistic_loss, treatment[train], logit(share))
+        coefficients = sparse_coefficients(design[train], loss, train.sum() * share * (1 - share), strength)
+        linear[~train] = features[~train] @ coefficients[1:]
+    members = np.column_stack([np.ones(rows), linear, local])
+
+    def objective(weights: Floats) -> tuple[float, Floats]:
+        value, gradient = _logistic_loss(treatment, logit(share), members @ weights)
+        return value, gradient @ members
+
+    bounds = [(None, None), (0, 2), (0, 2)]
+    weights = minimize(objective, np.zeros(3), jac=True, method="L-BFGS-B", bounds=bounds).x
+    return expit(logit(share) + members @ weights)
+
+
+def _logistic_loss(treatment: Integers, offset: float, predictor: Floats) -> tuple[float, Floats]:
+    log_odds = offset + predictor
+    return float(np.logaddexp(0, log_odds).sum() - treatment @ log_odds), expit(log_odds) - treatment

@@ -1,0 +1,160 @@
+"""The censoring-robust outcome, and the doubly robust score that is built on it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from survite_bench.arrays import Floats, Integers
+from survite_bench.curves import Curves, FollowUp
+from survite_bench.data import SurvivalData
+from survite_bench.estimands import Estimand
+from survite_bench.forest import Steps, TimeGrid
+from survite_bench.method import BLOCK_ROWS
+from survite_bench.nuisance.hazards import HeldOutHazards
+from survite_bench.nuisance.linear import assign_folds
+from survite_bench.nuisance.propensity import held_out_propensity
+from survite_bench.preprocess import Preprocessor
+from survite_bench.seeds import derive
+
+
+@dataclass(frozen=True)
+class RobustScores:
+    """What is known of each row from models that did not see it, in the estimand's unit.
+
+    Attributes
+    ----------
+    treatment : array of shape (n,)
+    propensity : array of shape (n,)
+        P(treated | x), kept away from 0 and 1 by `probability_floor`.
+    outcome : array of shape (n, 2)
+        The predicted value under control and under treatment.
+    robust_outcome : array of shape (n,)
+        A stand-in for the uncensored outcome, with the same mean given x and the arm if either the model of
+        survival or the model of censoring is right.
+    uncensored : array of shape (n,)
+        The chance of staying uncensored until the last event before the horizon, in the row's own arm.
+    """
+
+    treatment: Integers
+    propensity: Floats
+    outcome: Floats
+    robust_outcome: Floats
+    uncensored: Floats
+
+    @property
+    def pseudo_outcome(self) -> Floats:
+        """The augmented inverse-probability score, whose mean given x is the effect. Shape (n,)."""
+        control, treated = self.outcome.T
+        error = self.robust_outcome - np.where(self.treatment, treated, control)
+        return treated - control + error * self.treatment_residual / (self.propensity * (1 - self.propensity))
+
+    @property
+    def treatment_residual(self) -> Floats:
+        return self.treatment - self.propensity
+
+    @property
+    def outcome_residual(self) -> Floats:
+        """Its regression on `treatment_residual`, given x, has the effect as its slope."""
+        control, treated = self.outcome.T
+        return self.robust_outcome - control - self.propensity * (treated - control)
+
+
+def probability_floor(rows: int) -> float:
+    """The least probability that is ever divided by. It shrinks with the sample, and so does its bias."""
+    return min(0.1, 5 / (math.sqrt(rows) * math.log(rows)))
+
+
+def robust_scores(
+    data: SurvivalData, estimand: Estimand, seed: int, threads: int = 1, trees: int = 500
+) -> RobustScores:
+    """Estimate the propensity and the hazards of the event and of censoring, and score each row.
+
+    The mean of `pseudo_outcome` estimates the average effect, and its standard error is their standard
+    deviation over root n. It is consistent if either the survival model, or both the propensity and the
+    censoring models, are right. For the unrestricted mean that holds only up to the end of follow-up: the
+    rest is the survival model's extrapolation, by the rule of `FollowUp`.
+
+    Parameters
+    ----------
+    trees : int
+        The size of each of the three forests.
+    """
+    data.require_events()
+    features = Preprocessor(data.X).transform(data.X)
+    features = features if features.shape[1] else np.zeros((len(data), 1))
+    treatment, floor = data.treatment, probability_floor(len(data))
+    folds = assign_folds(treatment, seed)
+    propensity = held_out_propensity(features, treatment, folds, trees, derive(seed, "propensity"), threads)
+    # Whoever passes the horizon has a known outcome, so later events need no step.
+    observed = estimand.of_times(data.time)
+    grid = TimeGrid(data.time, data.event & (observed < _best_outcome(estimand)), estimand.reach)
+    survival, censoring = (
+        HeldOutHazards(features, treatment, steps, folds, trees, derive(seed, name), threads)
+        for name, steps in (("survival", grid.events), ("censoring", grid.censorings))
+    )
+    follow_up = FollowUp.of(data.time, data.event)
+    outcome, robust, uncensored = np.empty((len(data), 2)), np.empty(len(data)), np.empty(len(data))
+    for start in range(0, len(data), BLOCK_ROWS):
+        rows = slice(start, start + BLOCK_ROWS)
+        arms = treatment[rows]
+        control, treated = (
+            expected_outcomes(
+                survival.hazards(rows, np.full_like(arms, arm)), grid.times, estimand, follow_up
+            )
+            for arm in (0, 1)
+        )
+        outcome[rows] = np.column_stack([control[:, 0], treated[:, 0]])
+        staying = np.cumprod(1 - censoring.hazards(rows, arms), axis=1)
+        uncensored[rows] = staying.min(axis=1, initial=1.0)
+        expected = np.where(arms[:, None], treated, control)
+        robust[rows] = robust_outcome(
+            grid.events.of_rows(rows), observed[rows], expected, np.maximum(staying, floor)
+        )
+    # A rare arm's true propensities may be under the floor, which must leave room for them.
+    share = treatment.mean()
+    propensity = np.clip(propensity, min(floor, share / 4), 1 - min(floor, (1 - share) / 4))
+    return RobustScores(treatment, propensity, outcome, robust, uncensored)
+
+
+def expected_outcomes(hazards: Floats, times: Floats, estimand: Estimand, follow_up: FollowUp) -> Floats:
+    """The expected outcome of a row that has survived 0, 1, ..., k steps, of shape (n, k + 1)."""
+    expected = np.empty((len(hazards), len(times) + 1))
+    if math.isfinite(estimand.reach):
+        expected[:, -1] = _best_outcome(estimand)
+    else:
+        curves = Curves(times, np.cumprod(1 - hazards, axis=1))
+        stretch = follow_up.end - follow_up.stretch_start
+        at_end, later = curves.at(np.array([follow_up.end, follow_up.end + stretch]), follow_up).T
+        expected[:, -1] = follow_up.end + stretch / np.log(at_end / np.maximum(later, 1e-300))
+    for step, value in reversed(list(enumerate(estimand.of_times(times)))):
+        expected[:, step] = hazards[:, step] * value + (1 - hazards[:, step]) * expected[:, step + 1]
+    return expected
+
+
+def robust_outcome(steps: Steps, observed: Floats, expected: Floats, uncensored: Floats) -> Floats:
+    """The doubly robust transformation of a censored outcome, of shape (n,).
+
+    Start from the expected outcome. Each step that a row is seen to take revises that expectation, and the
+    revision is divided by the chance of being seen. If the expectations are right the revisions have mean
+    zero; if the chances are right they add up, on average, to the outcome minus its first expectation. This
+    is the censoring martingale's integral summed by parts, and it is exact with tied and discrete times.
+
+    Parameters
+    ----------
+    observed : array of shape (n,)
+        The outcome. It is read only where the event was seen.
+    expected : array of shape (n, k + 1)
+        From `expected_outcomes`.
+    uncensored : array of shape (n, k)
+        The chance of not being censored before each step.
+    """
+    step = np.arange(1, steps.count + 1)
+    ends = (step == steps.taken[:, None]) & steps.event[:, None]
+    revisions = np.where(ends, observed[:, None], expected[:, 1:]) - expected[:, :-1]
+    return expected[:, 0] + (revisions / uncensored).sum(axis=1, where=step <= steps.taken[:, None])
+
+
+def _best_outcome(estimand: Estimand) -> float:
+    """The outcome of a patient who never has the event."""
+    return float(estimand.of_times(np.array([math.inf]))[0])
