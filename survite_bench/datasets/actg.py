@@ -36,11 +36,11 @@ class ACTG(Dialled):
     """Gompertz times on real covariates, with the paper's regions of benefit and of no effect.
 
     The dials are those of `Dialled`. Severity is minus the standardised sum of age and the CD4 count.
-    Unless they are set, the treated and censored shares are what equation 16 gives: an intercept of 0,
-    and a median censoring time of 1,000 days.
+    The default treated and censored shares are what equation 16 gives, with an intercept of 0 and a median
+    censoring time of 1,000 days.
     """
 
-    treated_share: float | None = None
+    treated_share: float = 0.54
     propensity_bounds: tuple[Share, Share] = (0.3 / 1.5, 1.3 / 1.5)
     censored_share: CensoredShare | None = None
     censoring_spread: Spread = 0.1

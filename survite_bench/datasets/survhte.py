@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
-from typing import Literal, Self
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import model_validator
@@ -34,7 +35,14 @@ def _law_e(x: Floats, arm: int, hidden: Floats | float) -> Poisson:
     return Poisson(scenarios.law_c(x, arm, hidden).mean + 1)
 
 
-_LAWS = {"A": scenarios.law_a, "B": scenarios.law_b, "C": scenarios.law_c, "D": _law_d, "E": _law_e}
+_Law: TypeAlias = Weibull | LogNormal | Poisson
+_LAWS: dict[str, Callable[[Floats, int, Floats | float], _Law]] = {
+    "A": scenarios.law_a,
+    "B": scenarios.law_b,
+    "C": scenarios.law_c,
+    "D": _law_d,
+    "E": _law_e,
+}
 
 
 class SurvHTE(Dataset):
@@ -98,10 +106,10 @@ class SurvHTE(Dataset):
             expected = Expectation(law)
         return assemble(x, Truth(times, propensity, expected), treatment, censoring, split)
 
-    def _law(self, x: Floats, arm: int, rows: Rows, u1: Floats | float) -> Weibull | LogNormal | Poisson:
+    def _law(self, x: Floats, arm: int, rows: Rows, u1: Floats | float) -> _Law:
         chosen = x[rows]
         hidden = 0.5 * (u1 - chosen[:, 1]) if "UConf" in self.configuration else 0.0
-        return _LAWS[self.scenario](chosen, arm, hidden)  # type: ignore[return-value]
+        return _LAWS[self.scenario](chosen, arm, hidden)
 
     def _propensity(self, x1: Floats, u1: Floats) -> Floats:
         match self.configuration.removesuffix("-IC"):
@@ -134,7 +142,7 @@ class SurvHTE(Dataset):
         return scenarios.rayleigh_censoring(control, x, treatment, -np.log(uniform))
 
 
-def _times(law: Weibull | LogNormal | Poisson, random: np.random.RandomState) -> Floats:
+def _times(law: _Law, random: np.random.RandomState) -> Floats:
     """One arm's times. The authors draw normal noise first, even in the scenarios that do not use it."""
     match law:
         case LogNormal(location):

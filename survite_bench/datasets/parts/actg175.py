@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 from importlib.metadata import distribution
 
+import numpy as np
 import pandas as pd
 
 from survite_bench.arrays import Floats
@@ -53,7 +54,7 @@ def covariates() -> pd.DataFrame:
 def risk(arm: int) -> Floats:
     """Each patient's linear predictor in equation 16 of Zhao et al. (2022)."""
     table = covariates()
-    return sum(table[name].to_numpy() * pair[arm] for name, pair in COEFFICIENTS.items())  # type: ignore[return-value]
+    return np.asarray(sum(table[name].to_numpy() * pair[arm] for name, pair in COEFFICIENTS.items()))
 
 
 @cache

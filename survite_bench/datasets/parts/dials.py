@@ -58,14 +58,15 @@ class Dialled(Dataset):
         The training, validation and test shares.
     confounding : float
         Slope of the propensity's logit on severity. 0 is a randomised trial.
-    treated_share : float, optional
+    treated_share : float
         The mean propensity. The intercept is solved for it.
     propensity_bounds : two floats
         The limits of the propensity, which set the overlap.
     hidden_confounding : float
         A hidden coin adds or takes this much from both the risk and the propensity's logit.
     censored_share : float, optional
-        The scale of the log-normal censoring times is solved for it.
+        The scale of the log-normal censoring times is solved for it. None is the share that independent
+        censoring with a median of 1,000 days gives.
     censoring_spread : float
         Their standard deviation on the log scale.
     covariate_censoring : float
@@ -88,7 +89,7 @@ class Dialled(Dataset):
     n: Size | None = None
     split: SplitShares = PAPER_SPLIT
     confounding: Annotated[float, Field(ge=-100, le=100)] = 1.0
-    treated_share: float | None = 0.5
+    treated_share: float = 0.5
     propensity_bounds: tuple[Share, Share] = (0.02, 0.98)
     hidden_confounding: Strength = 0.0
     censored_share: CensoredShare | None = 0.4
@@ -108,7 +109,7 @@ class Dialled(Dataset):
         low, high = self.propensity_bounds
         if low >= high:
             raise InputError(f"The first of propensity_bounds must be below the second, not {[low, high]}.")
-        if self.treated_share is not None and not low < self.treated_share < high:
+        if not low < self.treated_share < high:
             raise InputError(
                 f"treated_share cannot be {self.treated_share:g}: the reachable range is above {low:.3g} and "
                 f"below {high:.3g}. Choose a share in it, or widen propensity_bounds."
@@ -128,12 +129,17 @@ class Dialled(Dataset):
         score = self.confounding * severity + others
         return bounded_propensity(score, self.propensity_bounds, self.treated_share)
 
-    def censoring_times(self, times: Floats, severity: Floats, noise: Floats) -> Floats:
-        """The censoring rule, from the factual `times` and standard normal `noise`."""
-        unscaled = np.exp(self.censoring_spread * noise - self.covariate_censoring * severity)
-        if self.censored_share is None:
-            return HORIZON * unscaled
-        return scaled_censoring(times, unscaled, self.censored_share)
+    def censoring_times(self, times: Floats, severity: Floats, noise: Floats, fresh: Floats) -> Floats:
+        """The censoring rule. `noise` lies behind the factual `times`, and `fresh` is independent of it."""
+        share = self.censored_share
+        if share is None:
+            independent = HORIZON * np.exp(self.censoring_spread * fresh)
+            if not (self.informative_censoring or self.covariate_censoring):
+                return independent
+            share = float(np.mean(times > independent))
+        leaving = correlated(noise, fresh, self.informative_censoring)
+        unscaled = np.exp(self.censoring_spread * leaving - self.covariate_censoring * severity)
+        return scaled_censoring(times, unscaled, share)
 
     def require_room(self, rows: int, covariates: int) -> None:
         """Refuse a table too large for memory, before it is made."""
@@ -164,8 +170,9 @@ class Dialled(Dataset):
         times = patients.outcomes.times(noise, hidden)
         truth = Truth(times, propensity, patients.outcomes.expectation(self.hidden_confounding))
 
-        leaving = correlated(factual(noise, treatment), normal("censoring"), self.informative_censoring)
-        censoring = self.censoring_times(factual(times, treatment), patients.severity, leaving)
+        censoring = self.censoring_times(
+            factual(times, treatment), patients.severity, factual(noise, treatment), normal("censoring")
+        )
         prior, achieved = patients.knowable.reveal(
             self.prior_coverage, self.prior_error, seed, patients.X, patients.outcomes.regions
         )

@@ -16,15 +16,14 @@ def correlated(noise: Floats, independent: Floats, correlation: float) -> Floats
     return correlation * noise + math.sqrt(1 - correlation**2) * independent
 
 
-def bounded_propensity(score: Floats, bounds: tuple[float, float], share: float | None) -> Floats:
-    """A logistic curve of `score` between the bounds, whose mean is `share`. None leaves the intercept 0."""
+def bounded_propensity(score: Floats, bounds: tuple[float, float], share: float) -> Floats:
+    """A logistic curve of `score` between the bounds, whose mean is `share`."""
     low, high = bounds
 
     def propensity(intercept: float) -> Floats:
         return np.asarray(low + (high - low) * expit(intercept + score))
 
-    if share is None:
-        return propensity(0.0)
+    # Past this intercept, every propensity is at a bound.
     reach = float(np.abs(score).max()) + 750
     return propensity(brentq(lambda intercept: propensity(intercept).mean() - share, -reach, reach))
 

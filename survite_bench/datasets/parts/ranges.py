@@ -80,7 +80,8 @@ class Ranges:
         for name, from_top in self._order(purpose, seed):
             values = self._columns[name][rows]
             levels, counts = np.unique(values, return_counts=True)
-            edges = np.concatenate([[-math.inf], levels[:-1], [math.inf]])
+            # Midway between values, so that rounding in an exported file moves nobody across a limit.
+            edges = np.concatenate([[-math.inf], (levels[:-1] + levels[1:]) / 2, [math.inf]])
             if from_top:
                 levels, counts, edges = levels[::-1], counts[::-1], edges[::-1]
             held = np.concatenate([[0], counts.cumsum()])
