@@ -1,0 +1,39 @@
+"""A number with its standard error and 95% interval."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from scipy import stats
+
+from survite_bench.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """An estimate whose interval is Student's, or normal if `degrees_of_freedom` is infinite."""
+
+    value: float
+    standard_error: float
+    degrees_of_freedom: float = math.inf
+
+    @classmethod
+    def of_mean(cls, values: Floats) -> Estimate:
+        """The mean of independent values. With fewer than two, it is not a number."""
+        if len(values) < 2:
+            return cls(math.nan, math.nan)
+        return cls(float(values.mean()), float(values.std(ddof=1)) / math.sqrt(len(values)), len(values) - 1)
+
+    def minus(self, other: Estimate) -> Estimate:
+        """The difference from an independent estimate."""
+        return Estimate(self.value - other.value, math.hypot(self.standard_error, other.standard_error))
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        margin = float(stats.t.ppf(0.975, self.degrees_of_freedom)) * self.standard_error
+        return self.value - margin, self.value + margin
+
+    def as_row(self, name: str) -> dict[str, float]:
+        """The value under `name`, then ``low`` and ``high``."""
+        return dict(zip((name, "low", "high"), (self.value, *self.interval), strict=True))

@@ -1,0 +1,140 @@
+"""The analysis in sentences. The page's first screen and the terminal say the same things."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from survite_bench.cohort.estimate import Estimate
+from survite_bench.errors import listing
+from survite_bench.estimands import RMST
+from survite_bench.report.text import counted, joined, p_value, percent, significant
+
+if TYPE_CHECKING:
+    from survite_bench.cohort.analysis import Analysis
+
+_POOR_OVERLAP = 0.1
+_FEW = 10
+
+
+def time_unit(analysis: Analysis) -> str:
+    """The unit that the time column's name gives away, or else a reference to that column."""
+    name = analysis.patients.roles["time"]
+    found = re.search(r"(?<![a-z])(hour|day|week|month|year)s(?![a-z])", name.lower())
+    return found[0] if found else f"units of {name!r}"
+
+
+def effect_unit(analysis: Analysis) -> str:
+    return time_unit(analysis) if isinstance(analysis.estimand, RMST) else "in survival probability"
+
+
+def horizon(analysis: Analysis) -> str:
+    return f"{analysis.estimand.reach:,.10g} {time_unit(analysis)}"
+
+
+def _with_interval(estimate: Estimate) -> str:
+    low, high = map(significant, estimate.interval)
+    return f"{significant(estimate.value)} (95% interval {low} to {high})"
+
+
+def evidence(analysis: Analysis) -> str:
+    text = p_value(analysis.heterogeneity_p_value)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
+def answer(analysis: Analysis) -> list[str]:
+    """The average effect, then what else was found."""
+    low, high = analysis.interval
+    size = f"{significant(abs(analysis.average_effect))} {effect_unit(analysis)}"
+    span = "over the first" if isinstance(analysis.estimand, RMST) else "at"
+    lead = f"{span.capitalize()} {horizon(analysis)}, treatment "
+    lead += f"{'gains' if analysis.average_effect >= 0 else 'costs'} an estimated {size} on average "
+    lead += f"(95% interval for the gain: {significant(low)} to {significant(high)})."
+    sentences = [lead + (" The data are also compatible with no effect." if low <= 0 <= high else "")]
+    sentences.append(
+        f"Without adjustment, the Kaplan-Meier difference is {_with_interval(analysis.raw_difference)}."
+    )
+    if analysis.horizon_chosen:
+        sentences.append(
+            "No --horizon was given, so this is the last round time at which a tenth of each arm is still "
+            "followed."
+        )
+    if analysis.differences_are_real:
+        lowest, highest = analysis.groups["observed"].iloc[[0, -1]]
+        sentences.append(
+            f"The predicted differences between patients held up in patients whom the model had not seen "
+            f"({evidence(analysis)}): the observed effect was {significant(lowest)} in the lowest-ranked group "
+            f"and {significant(highest)} in the highest."
+        )
+        if analysis.key_covariates:
+            sentences.append(f"The predictions depend most on {joined(analysis.key_covariates)}.")
+    if len(analysis.rules):
+        sentences.append(
+            f"Prior knowledge: {counted(len(analysis.rules), 'rule')}, covering "
+            f"{percent((analysis.effects['prior'] != '').mean())} of patients."
+        )
+    sentences.append(_adjustment(analysis.patients.covariates))
+    return sentences
+
+
+def _adjustment(covariates: list[str]) -> str:
+    if not covariates:
+        return "No covariate is usable, so nothing is adjusted for."
+    names = covariates if len(covariates) <= 20 else [*covariates[:15], f"{len(covariates) - 15:,} more"]
+    return (
+        f"Adjusted for {joined(names)}. The result is causal only if these were all known before "
+        "treatment, and nothing else drove both treatment and survival."
+    )
+
+
+def cautions(analysis: Analysis) -> list[str]:
+    """Each reason for doubt that the checks found."""
+    found = []
+    if not analysis.differences_are_real:
+        found.append(
+            f"The evidence for differences between patients is weak ({evidence(analysis)}). The individual "
+            "effects and key covariates may be noise: rely on the average."
+        )
+    if analysis.overlap["share_outside"] > _POOR_OVERLAP:
+        found.append(
+            f"Overlap is poor: {percent(analysis.overlap['share_outside'])} of patients had little chance of "
+            "one of the treatments. Their effects, and so part of the average, rest on few like them."
+        )
+    if imbalanced := list(analysis.balance["covariate"][analysis.balance["imbalanced"]]):
+        found.append(
+            f"After weighting, the arms still differ in {listing(imbalanced, 5)}, so the average effect leans "
+            "on the outcome model."
+        )
+    found += [
+        f"The data contradict prior rule {rule['rule']} ({rule['effect'].replace('_', ' ')}): among its "
+        f"{rule['patients']:,} patients the observed effect is {significant(rule['observed'])} "
+        f"({significant(rule['low'])} to {significant(rule['high'])})."
+        for rule in analysis.rules.to_dict("records")
+        if rule["verdict"] == "contradicted"
+    ]
+    found += [
+        f"{name} gave no result, and is not in the comparison of methods." for name in analysis.failures
+    ]
+    return found + _thin_data(analysis)
+
+
+def _thin_data(analysis: Analysis) -> list[str]:
+    data, reach = analysis.patients.data, analysis.estimand.reach
+    found = []
+    for arm, name in enumerate(("control", "treated")):
+        time, event = data.time[data.treatment == arm], data.event[data.treatment == arm]
+        if (events := np.count_nonzero(event & (time <= reach))) < _FEW:
+            found.append(
+                f"The {name} arm has only {counted(events, 'event')} by the horizon, so intervals are rough."
+            )
+        # Few patients are left because the rest had their events, which is no loss of information.
+        if (followed := np.count_nonzero(time >= reach)) < min(
+            _FEW, np.count_nonzero(~event & (time < reach))
+        ):
+            found.append(
+                f"The {name} arm has only {counted(followed, 'patient')} followed to the horizon. "
+                "An earlier --horizon would be more reliable."
+            )
+    return found

@@ -1,0 +1,92 @@
+"""Which covariates the predicted effects depend on: equation 22 and Figure 4 of Zhao et al. (2022)."""
+
+import warnings
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LassoCV
+from sklearn.model_selection import KFold
+
+from survite_bench.arrays import Floats
+from survite_bench.seeds import derive
+
+KEY_COVARIATES = 4
+# No box describes fewer patients, so the page discloses nobody's values.
+LEAST_IN_BOX = 10
+_MOST_BOXES = 6
+_QUANTILES = {"p5": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "p95": 0.95}
+
+
+def lasso(features: Floats, sources: Sequence[str], effects: Floats, seed: int) -> tuple[pd.DataFrame, float]:
+    """The cross-validated lasso of the effects on standardised covariates (equation 22).
+
+    Returns
+    -------
+    covariates : DataFrame
+        ``covariate, importance, coefficient``, most important first. The coefficient is the change in
+        effect for one standard deviation. Importance is the standard deviation of a covariate's part of
+        the fit: the coefficient's size for a number, and one figure for all the levels of a label (whose
+        coefficient is NaN, as it has no direction).
+    explained : float
+        The share of the effects' variance that the fit explains.
+    """
+    coefficients, explained, scale = np.zeros(len(sources)), 0.0, effects.std()
+    if len(sources) and scale > 1e-12 * np.abs(effects).max():
+        folds = KFold(5, shuffle=True, random_state=derive(seed, "cohort", "lasso"))
+        with warnings.catch_warnings():
+            # With more columns than rows, the smallest penalties converge slowly and are not chosen.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            model = LassoCV(cv=folds).fit(features, effects / scale)
+        coefficients, explained = model.coef_ * scale, float(model.score(features, effects / scale))
+    rows = []
+    for name, columns in pd.Series(sources).groupby(list(sources), sort=False).indices.items():
+        part = coefficients[columns]
+        rows.append((name, (features[:, columns] @ part).std(), part[0] if len(part) == 1 else np.nan))
+    table = pd.DataFrame(rows, columns=["covariate", "importance", "coefficient"])
+    return table.sort_values("importance", ascending=False, kind="stable", ignore_index=True), explained
+
+
+def boxes(X: pd.DataFrame, effects: Floats) -> pd.DataFrame:
+    """Quantiles of the effects within bands of each column: ``covariate, band, patients, p5 ... p95``."""
+    rows = []
+    for name, column in X.items():
+        bands = _bands(column)
+        for band, values in pd.Series(effects).groupby(bands, observed=True):
+            if len(values) >= LEAST_IN_BOX:
+                rows.append((name, band, len(values), *values.quantile(list(_QUANTILES.values()))))
+    return pd.DataFrame(rows, columns=["covariate", "band", "patients", *_QUANTILES])
+
+
+def _bands(column: pd.Series) -> pd.Categorical:
+    """A level each, or for a measurement, bands of about equal size between round edges."""
+    counts = column.value_counts()
+    if column.dtype.kind == "M":
+        return _bands(column.dt.year)
+    if column.dtype.kind == "m":
+        return _bands(column / pd.Timedelta(days=1))
+    if column.dtype.kind in "iuf" and len(counts) > _MOST_BOXES:
+        numbers = column.to_numpy(dtype=float, na_value=np.nan)
+        count = int(np.clip(column.count() // (2 * LEAST_IN_BOX), 2, _MOST_BOXES - 1))
+        edges = _rounded(np.nanquantile(numbers, np.arange(1, count) / count), numbers)
+        texts = [f"{edge + 0.0:,.10g}" for edge in edges]
+        names = [f"≤ {texts[0]}", *(f"{a} to {b}" for a, b in pairwise(texts)), f"> {texts[-1]}"]
+        codes = np.searchsorted(edges, numbers)
+    else:
+        levels = counts.index[:_MOST_BOXES].sort_values()
+        names = [f"{level:g}" if column.dtype.kind == "f" else str(level) for level in levels] + ["(other)"]
+        codes = levels.get_indexer(column) % len(names)
+    labels = np.array([*names, "(missing)"], dtype=object)
+    return pd.Categorical(labels[np.where(column.isna(), len(names), codes)], list(dict.fromkeys(labels)))
+
+
+def _rounded(edges: Floats, numbers: Floats) -> Floats:
+    """Each edge with the fewest digits that move at most one patient in fifty across it."""
+
+    def rounded(edge: float) -> float:
+        shorter = (float(f"{edge:.{digits}g}") for digits in range(1, 18))
+        return next(each for each in shorter if np.mean((numbers <= each) != (numbers <= edge)) <= 0.02)
+
+    return np.unique([rounded(edge) for edge in edges])
