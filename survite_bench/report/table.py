@@ -53,12 +53,12 @@ class Column:
         return cls(key, title, str, numeric=False, missing="")
 
     def cells(self, frame: pd.DataFrame) -> list[tuple[str, str]]:
-        """Each row's value and interval as plain text. A missing interval is empty."""
+        """Each row's value and interval as plain text. An interval that is NaN or has no width is empty."""
         values = [self.missing if pd.isna(each) else one_line(self.format(each)) for each in frame[self.key]]
         if self.interval is None:
             return [(value, "") for value in values]
         return [
-            (value, "" if pd.isna(low) or pd.isna(high) else f"({self.format(low)} to {self.format(high)})")
+            (value, f"({self.format(low)} to {self.format(high)})" if low < high else "")
             for value, low, high in zip(values, frame[self.interval[0]], frame[self.interval[1]], strict=True)
         ]
 
@@ -108,10 +108,11 @@ class Table:
             for pairs in [zip(self.columns, row, strict=True)]
         ]
 
-    def html(self) -> str:
-        """A ``<table>`` element, without the caption and note."""
+    def html(self, *, sortable: bool = True) -> str:
+        """A ``<table>`` element, without the caption and note. `sortable` makes its headings buttons."""
+        heading = "<button>{}</button>" if sortable else "{}"
         head = "".join(
-            f'<th scope="col"{_align(column)}><button>{escape(column.title)}</button></th>'
+            f'<th scope="col"{_align(column)}>{heading.format(escape(column.title))}</th>'
             for column in self.columns
         )
         columns = [
@@ -159,10 +160,22 @@ class Table:
 
     def terminal(self) -> rich.table.Table:
         """A Rich table, without the note."""
-        table = rich.table.Table(title=Text(one_line(self.caption)), box=rich.box.SIMPLE_HEAD, pad_edge=False)
-        for column in self.columns:
+        table = rich.table.Table(
+            title=Text(one_line(self.caption), style="bold"),
+            title_justify="left",
+            box=rich.box.SIMPLE_HEAD,
+            padding=(0, 0, 0, 1),
+            pad_edge=False,
+            show_edge=False,
+        )
+        for column, cells in zip(self.columns, self._cells, strict=True):
+            # A number and its interval stay on one line, and words wrap to make room.
+            width = max((len(" ".join(cell).strip()) for cell in cells), default=0)
             table.add_column(
-                Text(column.title), justify="right" if column.numeric else "left", overflow="fold"
+                Text(column.title),
+                justify="right" if column.numeric else "left",
+                overflow="fold",
+                width=max(width, *map(len, column.title.split())) if column.numeric else None,
             )
         for muted, row in zip(self._muted, self._rows(lambda _, text: text, "%s"), strict=True):
             table.add_row(*map(Text, row), style="dim italic" if muted else None)

@@ -1,0 +1,94 @@
+"""What went wrong in a run, and what is needed to repeat it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pandas as pd
+
+from survite_bench.record import Manifest, RunRecord
+from survite_bench.report.document import Block, Code, Details, Section
+from survite_bench.report.roster import Roster
+from survite_bench.report.statistics import MINIMUM_REPLICATES
+from survite_bench.report.sweeps import as_text
+from survite_bench.report.table import Column, Table
+from survite_bench.report.text import counted, whole
+
+_TRACEBACKS_A_METHOD = 5
+_TRACEBACK_LENGTH = 6000
+
+
+def failures(record: RunRecord, roster: Roster) -> Section:
+    """A count of every lost cell, and each method's commonest tracebacks."""
+    lost = record.scores[record.scores["status"] != "ok"].sort_values(["method", "scenario", "replicate"])
+    lost = lost[["method", "status", "scenario", "replicate", "message", "traceback"]].astype(object)
+    if lost.empty:
+        return Section("Failures", ["No cell failed or was skipped."])
+    lost = lost.where(lost.notna(), "")
+    frame = lost.groupby(["method", "status"], as_index=False).agg(
+        cells=("replicate", "size"), scenarios=("scenario", "nunique"), message=("message", "first")
+    )
+    columns = [roster.column(), Column.text("status", "Status"), Column("cells", "Cells", whole)]
+    columns += [Column("scenarios", "Scenarios", whole)]
+    columns += [Column("message", "First message", lambda text: text[:300], numeric=False)]
+    note = "results.csv has the status and message of every cell."
+    blocks: list[Block] = [roster.table("failures", "Cells with no score", frame, columns, note)]
+    for label, cells in lost[lost["status"] != "skipped"].groupby("method"):
+        texts = cells["traceback"].where(cells["traceback"] != "", cells["message"])
+        kinds = sorted(cells.groupby(texts, sort=False), key=lambda kind: -len(kind[1]))
+        for text, same in kinds[:_TRACEBACKS_A_METHOD]:
+            first = same.iloc[0]
+            where = f"first in {first['scenario']}, replicate {first['replicate']}"
+            summary = f"{label}: {first['status']} in {counted(len(same), 'cell')}, {where}"
+            cut = "...\n" if len(text) > _TRACEBACK_LENGTH else ""
+            blocks.append(Details(summary, [Code(cut + text[-_TRACEBACK_LENGTH:])]))
+        if len(kinds) > _TRACEBACKS_A_METHOD:
+            blocks.append(
+                f"{label} has {counted(len(kinds) - _TRACEBACKS_A_METHOD, 'more distinct traceback')}."
+            )
+    return Section("Failures", blocks)
+
+
+def reproduce(manifest: Manifest, roster: Roster) -> Section:
+    """The command, the statistics in brief, and every setting and version."""
+    blocks: list[Block] = [Code(manifest.command)] if manifest.command else []
+    blocks.append(
+        "A replicate is a fresh draw, split and initialisation, shared by all methods. Log errors are "
+        "averaged within each replicate, and intervals and paired t tests run across replicates. Holm's "
+        "correction holds the chance of any false claim among the pairs to 5%, and no claim is made with "
+        f"fewer than {MINIMUM_REPLICATES} replicates. No method sees the true effects. manifest.json has "
+        "the resolved study."
+    )
+    methods = [
+        (each.label, each.name, _settings(each.params), each.fingerprint[:12]) for each in manifest.methods
+    ]
+    frame = pd.DataFrame(methods, columns=["method", "plugin", "parameters", "fingerprint"])
+    columns = [
+        roster.column(),
+        *(Column.text(key, key.title()) for key in ("plugin", "fingerprint", "parameters")),
+    ]
+    blocks.append(Details("Methods", [roster.table("methods", "Methods", frame, columns)]))
+
+    scenarios = [
+        (each.name, each.dataset, str(each.version), each.family, str(each.estimand), _settings(each.params))
+        for each in manifest.scenarios
+    ]
+    keys = ["scenario", "generator", "version", "family", "estimand", "parameters"]
+    blocks.append(_listing("generators", "Generators", scenarios, keys))
+    run = manifest.model_dump(include={"replicates", "seed", "tuning_trials", "timeout", "threads", "device"})
+    settings = [
+        (key, as_text(value))
+        for part in (run, manifest.machine, manifest.versions)
+        for key, value in part.items()
+    ]
+    blocks.append(_listing("settings", "Settings, machine and versions", settings, ["name", "value"]))
+    return Section("Reproduce", blocks)
+
+
+def _listing(name: str, title: str, rows: list[Any], keys: list[str]) -> Details:
+    frame = pd.DataFrame(rows, columns=keys)
+    return Details(title, [Table(name, title, frame, [Column.text(key, key.title()) for key in keys])])
+
+
+def _settings(params: dict[str, Any]) -> str:
+    return ", ".join(f"{key} = {as_text(value)}" for key, value in params.items()) or "defaults"

@@ -1,0 +1,157 @@
+"""Intervals, paired tests and ranks. The last axis of every array holds independent units.
+
+Units are replicates, or generator families. Cells that share a seed are not independent, so callers average
+them first. NaN marks a unit with no value.
+"""
+
+from __future__ import annotations
+
+from itertools import combinations
+from string import ascii_lowercase
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri, stdtr, stdtrit
+
+from survite_bench.arrays import Flags, Floats, Integers
+
+LEVEL = 0.05
+POWER = 0.8
+MINIMUM_REPLICATES = 10
+# Errors are held between FLOOR and 1 / FLOOR before taking logs, and log ratios below it are rounding.
+FLOOR = 1e-12
+_ROUNDING = 1e-9
+
+
+class Estimate(NamedTuple):
+    """Values and the ends of their 95% intervals, which are NaN with fewer than two units."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+
+
+def logarithm(errors: Floats) -> Floats:
+    """The log of errors, finite for 0 and for infinity."""
+    return np.log(np.clip(errors, FLOOR, 1 / FLOOR))
+
+
+def average(values: Floats, axis: int = -1) -> Floats:
+    """The mean of the values that are present, or NaN if none is."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, axis=axis) / (~np.isnan(values)).sum(axis=axis)
+
+
+def _moments(values: Floats) -> tuple[Floats, Floats, Integers]:
+    """The mean, its standard error and the degrees of freedom."""
+    mean, freedom = average(values), (~np.isnan(values)).sum(axis=-1) - 1
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        return mean, np.sqrt(average((values - mean[..., None]) ** 2) / freedom), freedom
+
+
+def arithmetic(values: Floats) -> Estimate:
+    """The mean, with Student's t interval."""
+    mean, error, freedom = _moments(values)
+    margin = stdtrit(freedom, 1 - LEVEL / 2) * error
+    return Estimate(mean, mean - margin, mean + margin)
+
+
+def geometric(logs: Floats) -> Estimate:
+    """The geometric mean of errors or ratios, from their logs. An error at the floor is given as 0."""
+    with np.errstate(over="ignore"):
+        return Estimate(*(np.where(np.exp(end) < 2 * FLOOR, 0.0, np.exp(end)) for end in arithmetic(logs)))
+
+
+def holm(p_values: Floats) -> Floats:
+    """Holm's (1979) adjusted p-values, valid under any dependence. NaN is no test, and stays NaN."""
+    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    adjusted = np.full(len(p_values), np.nan)
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)))
+    return adjusted
+
+
+def without_rounding(log_ratios: Floats) -> Floats:
+    """Set to 0 the differences that only rounding made, which a t test would otherwise detect."""
+    return np.where(np.abs(log_ratios) < _ROUNDING, 0.0, log_ratios)
+
+
+def compare(log_ratios: Floats, *, claims: bool) -> pd.DataFrame:
+    """Two-sided paired t tests of one family of comparisons.
+
+    Parameters
+    ----------
+    log_ratios : array of shape (comparisons, units)
+    claims : bool
+        Whether any comparison may be called decided.
+
+    Returns
+    -------
+    DataFrame
+        ``ratio``, its own 95% interval ``low`` and ``high``, ``p_value``, Holm's ``p_adjusted``, and
+        ``outcome``: ``better`` (the ratio is shown to be below 1), ``worse`` or ``undecided``.
+    """
+    log_ratios = without_rounding(log_ratios)
+    mean, error, freedom = _moments(log_ratios)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        p_values = 2 * stdtr(freedom, -np.abs(mean / error))
+    p_values[(mean == 0) & (error == 0)] = 1.0
+    adjusted = holm(p_values)
+    ratio, low, high = geometric(log_ratios)
+    outcome = np.where(claims & (adjusted < LEVEL), np.where(mean < 0, "better", "worse"), "undecided")
+    columns = {"ratio": ratio, "low": low, "high": high, "p_value": p_values, "p_adjusted": adjusted}
+    return pd.DataFrame(columns | {"outcome": outcome.astype(object)})
+
+
+def replicates_needed(log_ratios: Floats, p_values: Floats) -> Floats:
+    """The total that gives each comparison an 80% chance of being decided, if its estimate is the truth.
+
+    This is Guenther's (1981) approximation for the t test, at the level that Holm's procedure applies once
+    every comparison with a smaller p-value is decided. It is infinite for an exact tie.
+    """
+    mean, error, freedom = _moments(without_rounding(log_ratios))
+    remaining = len(p_values) - np.searchsorted(np.sort(p_values), p_values)
+    critical = ndtri(1 - LEVEL / remaining / 2)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        needed = ((critical + ndtri(POWER)) * error / mean) ** 2 * (freedom + 1) + critical**2 / 2
+    needed[(mean == 0) & (error == 0)] = np.inf
+    return np.maximum(np.ceil(needed), np.maximum(MINIMUM_REPLICATES, freedom + 2))
+
+
+def rank_intervals(beats: Flags) -> tuple[Integers, Integers]:
+    """Each method's best and worst rank, given which rows are shown to beat which columns.
+
+    The intervals all hold unless some decision is wrong, so they inherit the decisions' joint level.
+    """
+    return 1 + beats.sum(axis=0), len(beats) - beats.sum(axis=1)
+
+
+def tie_groups(beats: Flags) -> list[list[int]]:
+    """Groups such that two methods share one exactly when neither is shown to beat the other.
+
+    Paired tests differ in precision, so a group need not be a run of neighbouring ranks.
+    """
+    tied = ~(beats | beats.T)
+    shared = np.zeros_like(tied)
+    groups = []
+    for pair in [*combinations(range(len(tied)), 2), *((each, each) for each in range(len(tied)))]:
+        if tied[pair] and not shared[pair]:
+            group = set(pair)
+            for candidate in range(len(tied)):
+                if tied[candidate, list(group)].all():
+                    group.add(candidate)
+            groups.append(sorted(group))
+            shared[np.ix_(groups[-1], groups[-1])] = True
+    return sorted(groups)
+
+
+def group_letters(groups: list[list[int]], count: int) -> list[str]:
+    """For each of `count` methods, the letters of its groups: a to z, then a2, b2 and so on."""
+    names = [
+        f"{ascii_lowercase[index % 26]}{index // 26 + 1 if index >= 26 else ''}"
+        for index in range(len(groups))
+    ]
+    return [
+        "".join(name for name, group in zip(names, groups, strict=True) if method in group)
+        for method in range(count)
+    ]

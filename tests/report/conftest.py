@@ -1,0 +1,112 @@
+"""Simulated run records, whose true ratios are known."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from survite_bench.builtin import METRICS
+from survite_bench.estimands import RMST
+from survite_bench.record import Manifest, MethodRecord, MetricRecord, RunRecord, ScenarioRecord
+
+
+def scenario(name, family=None, group=None, sweep=None, estimand=None, **params):
+    return ScenarioRecord(
+        name=name,
+        group=group or name,
+        dataset="toy",
+        family=family or "toy",
+        version=1,
+        params=params | (sweep or {}),
+        sweep=sweep or {},
+        estimand=estimand or RMST(1000),
+    )
+
+
+def swept(group, dials, **settings):
+    levels = [dict(zip(dials, values, strict=True)) for values in product(*dials.values())]
+    return [
+        scenario(
+            f"{group}[{', '.join(f'{k}={v}' for k, v in level.items())}]", None, group, level, **settings
+        )
+        for level in levels
+    ]
+
+
+def simulate(methods, scenarios=2, replicates=20, seed=0, noise=0.05, flags=None, flat=(), **settings):
+    """A run in which each method's true relative PEHE is `methods[label]`, or that function of the scenario.
+
+    A method's luck in a replicate is shared by all scenarios, as when they share a seed.
+    """
+    if isinstance(scenarios, int):
+        scenarios = [scenario(f"s{number}") for number in range(scenarios)]
+    random = np.random.default_rng(seed)
+    shape = (len(scenarios), replicates)
+    names = [each.name for each in scenarios]
+    hardness = random.normal(0, 2 * noise, replicates)
+    relative = {"oracle": np.zeros(shape), "constant": np.ones(shape), "zero": np.full(shape, 1.25)}
+    for label, truth in methods.items():
+        truths = np.array([truth(each) if callable(truth) else truth for each in scenarios])
+        luck = hardness + random.normal(0, noise, replicates) + random.normal(0, noise / 2, shape)
+        relative[label] = truths[:, None] * np.exp(luck)
+
+    cells = pd.MultiIndex.from_product([relative, names, range(replicates)])
+    scores = cells.to_frame(index=False, name=["method", "scenario", "replicate"])
+    ratio = np.concatenate([each.ravel() for each in relative.values()])
+    cost = {label: 0.05 * 1.9 ** (7 * position % 11) for position, label in enumerate(methods)}
+    scores = scores.assign(
+        status="ok",
+        **dict.fromkeys(METRICS, np.nan),
+        fit_seconds=scores["method"].map(cost),
+        message="",
+        traceback="",
+    ).assign(
+        relative_pehe=np.where(scores["scenario"].isin(flat), np.nan, ratio),
+        pehe=100 * ratio,
+        ate_error=20 * ratio,
+        realised_pehe=np.hypot(100 * ratio, 200),
+        realised_ate_error=25 * ratio,
+        pehe_covered=60 * ratio,
+        pehe_uncovered=120 * ratio,
+    )
+    draws = scores.loc[scores["method"] == "oracle", ["scenario", "replicate"]].assign(
+        train_rows=1497, test_rows=321, covariates=23, treated_share=0.56, censored_share=0.51,
+        poor_overlap_share=0.0, effect_mean=65.9, effect_sd=100.0, covered_share=0.5, prior_error=np.nan,
+    )  # fmt: skip
+    manifest = Manifest(
+        **{"study": "toy", "command": "survite-bench run toy.toml"} | settings,
+        replicates=replicates,
+        scenarios=scenarios,
+        methods=[
+            MethodRecord(**{"label": each, "name": each} | (flags or {}).get(each, {})) for each in methods
+        ],
+        metrics=[
+            MetricRecord(name=name, title=title, better="lower") for name, (_, title) in METRICS.items()
+        ],
+    )
+    true = np.random.default_rng(seed).normal(66, 100, 200)
+    examples = pd.DataFrame(
+        {
+            "scenario": names[0],
+            "method": np.repeat(list(methods), len(true)),
+            "true": np.tile(true, len(methods)),
+            "predicted": np.concatenate(
+                [true + random.normal(0, 100 * relative[label][0, 0], len(true)) for label in methods]
+            ),
+        }
+    )
+    return RunRecord(manifest, scores, draws, examples)
+
+
+def lose(record, rows, status="failed", message="It broke.", traceback="Traceback: it broke"):
+    """Turn the chosen rows of a record into cells with no score."""
+    record.scores.loc[rows, list(METRICS)] = np.nan
+    record.scores.loc[rows, ["status", "message", "traceback"]] = status, message, traceback
+    return record
+
+
+@pytest.fixture(scope="session")
+def toy():
+    """The builders above."""
+    return type("Toy", (), {each.__name__: staticmethod(each) for each in (scenario, swept, simulate, lose)})
