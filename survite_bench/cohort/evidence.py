@@ -62,12 +62,18 @@ def compare_methods(effects: Mapping[str, Floats], scores: Floats, folds: Intege
     The squared distance of predictions from the scores is their squared error plus a noise term that all
     methods share. So ``gain``, the difference of two such distances, estimates PEHE^2 of the constant minus
     PEHE^2 of the method, with no truth needed.
+
+    A fold whose scores are high by luck leaves the other folds' low, and so gets low predictions. That would
+    count against any method that follows the data, so all folds are moved to the same mean first.
     """
-    totals, sizes = np.bincount(folds, scores), np.bincount(folds)
-    constant = ((totals.sum() - totals) / (sizes.sum() - sizes))[folds]
+
+    def levelled(values: Floats) -> Floats:
+        return values - (np.bincount(folds, values) / np.bincount(folds))[folds] + values.mean()
+
+    scores = levelled(scores)
     rows = [
         {"method": name, "mean_effect": effect.mean(), "spread": effect.std()}
-        | Estimate.of_mean((scores - constant) ** 2 - (scores - effect) ** 2).as_row("gain")
+        | Estimate.of_mean((scores - scores.mean()) ** 2 - (scores - levelled(effect)) ** 2).as_row("gain")
         for name, effect in effects.items()
     ]
     return pd.DataFrame(rows).sort_values("gain", ascending=False, ignore_index=True)

@@ -62,12 +62,7 @@ def answer(analysis: Analysis) -> list[str]:
             "followed."
         )
     if analysis.differences_are_real:
-        lowest, highest = analysis.groups["observed"].iloc[[0, -1]]
-        sentences.append(
-            f"The predicted differences between patients held up in patients whom the model had not seen "
-            f"({evidence(analysis)}): the observed effect was {significant(lowest)} in the lowest-ranked group "
-            f"and {significant(highest)} in the highest."
-        )
+        sentences.append(_differences(analysis))
         if analysis.key_covariates:
             sentences.append(f"The predictions depend most on {joined(analysis.key_covariates)}.")
     if len(analysis.rules):
@@ -77,6 +72,19 @@ def answer(analysis: Analysis) -> list[str]:
         )
     sentences.append(_adjustment(analysis.patients.covariates))
     return sentences
+
+
+def _differences(analysis: Analysis) -> str:
+    strength = "strong" if analysis.heterogeneity_p_value < 0.005 else "some"
+    lowest, highest = map(significant, analysis.groups["observed"].iloc[[0, -1]])
+    sentence = (
+        f"There is {strength} evidence that patients who are predicted to gain more really do "
+        f"({evidence(analysis)}). The observed effect was {lowest} in the lowest-ranked group and {highest} "
+        "in the highest."
+    )
+    if analysis.comparison.set_index("method").loc[analysis.method, "low"] <= 0:
+        sentence += " Even so, the individual figures are not clearly more accurate than the average."
+    return sentence
 
 
 def _adjustment(covariates: list[str]) -> str:
@@ -99,8 +107,8 @@ def cautions(analysis: Analysis) -> list[str]:
         )
     if analysis.overlap["share_outside"] > _POOR_OVERLAP:
         found.append(
-            f"Overlap is poor: {percent(analysis.overlap['share_outside'])} of patients had little chance of "
-            "one of the treatments. Their effects, and so part of the average, rest on few like them."
+            f"Overlap is poor: {percent(analysis.overlap['share_outside'])} of patients had little chance "
+            "of one of the treatments. Their effects, and so part of the average, rest on few like them."
         )
     if imbalanced := list(analysis.balance["covariate"][analysis.balance["imbalanced"]]):
         found.append(
@@ -117,7 +125,21 @@ def cautions(analysis: Analysis) -> list[str]:
     found += [
         f"{name} gave no result, and is not in the comparison of methods." for name in analysis.failures
     ]
-    return found + _thin_data(analysis)
+    return found + _immortal_time(analysis) + _thin_data(analysis)
+
+
+def _immortal_time(analysis: Analysis) -> list[str]:
+    """Patients who had to survive to be treated leave a stretch with events only among the controls."""
+    data = analysis.patients.data
+    times, treated = data.time[data.event], data.treatment[data.event] == 1
+    early = np.count_nonzero(times < times[treated].min())
+    # The chance of such a run if each event fell in the treated arm as often as events do overall.
+    if (1 - treated.mean()) ** early > 0.001:
+        return []
+    return [
+        f"The first {early:,} events were all among the controls. If patients had to survive a wait to be "
+        "treated, the gain is overstated: start time at a landmark after that wait."
+    ]
 
 
 def _thin_data(analysis: Analysis) -> list[str]:

@@ -71,8 +71,7 @@ def _bands(column: pd.Series) -> pd.Categorical:
         numbers = column.to_numpy(dtype=float, na_value=np.nan)
         count = int(np.clip(column.count() // (2 * LEAST_IN_BOX), 2, _MOST_BOXES - 1))
         edges = _rounded(np.nanquantile(numbers, np.arange(1, count) / count), numbers)
-        texts = [f"{edge + 0.0:,.10g}" for edge in edges]
-        names = [f"≤ {texts[0]}", *(f"{a} to {b}" for a, b in pairwise(texts)), f"> {texts[-1]}"]
+        names = _band_names(edges, whole=bool((numbers[~np.isnan(numbers)] % 1 == 0).all()))
         codes = np.searchsorted(edges, numbers)
     else:
         levels = counts.index[:_MOST_BOXES].sort_values()
@@ -80,6 +79,15 @@ def _bands(column: pd.Series) -> pd.Categorical:
         codes = levels.get_indexer(column) % len(names)
     labels = np.array([*names, "(missing)"], dtype=object)
     return pd.Categorical(labels[np.where(column.isna(), len(names), codes)], list(dict.fromkeys(labels)))
+
+
+def _band_names(edges: Floats, whole: bool) -> list[str]:
+    def text(value: float) -> str:
+        return f"{value:z,.10g}"
+
+    edges = np.floor(edges) if whole else edges
+    middle = [dict.fromkeys([text(low + whole), text(high)]) for low, high in pairwise(edges)]
+    return [f"≤ {text(edges[0])}", *map(" to ".join, middle), f"> {text(edges[-1])}"]
 
 
 def _rounded(edges: Floats, numbers: Floats) -> Floats:

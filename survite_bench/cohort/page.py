@@ -137,7 +137,7 @@ def _differences(analysis: Analysis) -> list[Block]:
     )
     return [
         f"Each patient's effect comes from a fit of {analysis.method} that did not see that patient. "
-        f"The middle 80% run from {low} to {high}, and {percent(np.mean(effects > 0))} are positive. Any "
+        f"The middle 80% run from {low} to {high}, and {np.sum(effects > 0):,} are positive. Any "
         "model gives some spread, so the question is whether patients who are ranked higher really gain "
         f"more. There is {verdict} that they do (one-sided {findings.evidence(analysis)}).",
         picture(
@@ -228,7 +228,8 @@ def _comparability(analysis: Analysis) -> list[Block]:
             figures.balance_plot(worst),
             "balance",
             "Covariate balance",
-            f"Below 0.1 counts as balanced. A covariate of labels shows its worst level.{shown}",
+            "Below 0.1 counts as balanced. The findings warn only of differences that are also larger than "
+            f"chance would give. A covariate of labels shows its worst level.{shown}",
         ),
         Details("Every covariate", [Table("balance", "Standardised differences", balance, columns)]),
     ]
