@@ -1,0 +1,153 @@
+"""What all neural methods share: their hyperparameters, and the path from data to a trained network."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeInt, PositiveInt
+from torch import Tensor
+
+from survite_bench.arrays import Floats
+from survite_bench.data import SurvivalData
+from survite_bench.errors import InputError
+from survite_bench.method import BLOCK_ROWS, Context, Method
+from survite_bench.methods.neural.network import Architecture, Chance, Network
+from survite_bench.methods.neural.patients import Patients
+from survite_bench.methods.neural.trainer import find_device, train, using_threads
+from survite_bench.seeds import stream
+
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NeuralMethod(Method):
+    """A method that trains the shared network. A parameter left as None takes the method's default.
+
+    Parameters
+    ----------
+    width, depth : int
+        Units in each layer of the encoder, and its number of layers.
+    dropout : float
+    epochs : int
+        Passes over the training rows; with early stopping, the most.
+    batch_size : int
+    learning_rate, weight_decay : float
+        Adam's. The decay is decoupled, as in AdamW.
+    averaging : float
+        The weights that predict are a moving average over about this many epochs. 0 takes the last.
+    patience : int
+        Stop after this many epochs with no better validation loss. 0 turns early stopping off.
+
+    Attributes
+    ----------
+    settings_ : namespace
+        The values that the fit used.
+    history_ : list of float
+        The validation loss after each epoch.
+    """
+
+    width: PositiveInt | None = None
+    depth: PositiveInt | None = None
+    dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
+    epochs: PositiveInt | None = None
+    batch_size: Annotated[int, Field(ge=2)] | None = None
+    learning_rate: Annotated[float, Field(gt=0, le=1)] | None = None
+    weight_decay: Weight | None = None
+    averaging: Weight | None = None
+    patience: NonNegativeInt | None = None
+
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "width": 48,
+        "depth": 2,
+        "dropout": 0.2,
+        "epochs": 100,
+        "batch_size": 256,
+        "learning_rate": 0.01,
+        "weight_decay": 0.5,
+        "averaging": 5.0,
+        "patience": 12,
+        "ipm": "wasserstein",
+    }
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "width": (24, 48, 100),
+        "depth": (1, 2, 3),
+        "dropout": (0.0, 0.1, 0.2, 0.4),
+        "learning_rate": (0.003, 0.01, 0.03),
+        "weight_decay": (0.0, 0.1, 0.5, 2.0),
+    }
+
+    @abstractmethod
+    def _architecture(self, encoder: list[int]) -> Architecture:
+        """The network's shape, given the sizes of its encoder."""
+
+    @abstractmethod
+    def _loss(self, batch: Patients, chance: Chance | None) -> Tensor:
+        """The objective on a batch. With no `chance`, the validation loss: no term on the representation."""
+
+    def _preset(self) -> Mapping[str, Any]:
+        return self.defaults
+
+    def _patients(self, features: Floats, data: SurvivalData, context: Context) -> Patients:
+        """Training or validation rows as the loss needs them."""
+        unknown = np.zeros(len(data), dtype=np.int8)
+        return Patients(features.astype(np.float32), data.treatment, data.time, data.event, unknown)
+
+    def _resolve_settings(self) -> None:
+        preset, given = self._preset(), self.get_params()
+        self.settings_ = SimpleNamespace(
+            **{name: preset[name] if value is None else value for name, value in given.items()}
+        )
+
+    def _train(self, patients: Patients, context: Context) -> None:
+        """Set ``network_``. It ends on the processor, so that the fitted method loads on any machine."""
+        settings, device = self.settings_, find_device(context.device)
+        patients, validation = self._split(patients, context)
+        encoder = [patients.features.shape[1]] + [settings.width] * settings.depth
+        self.threads_ = context.threads
+        with using_threads(context.threads):
+            self.network_ = Network(self._architecture(encoder), context.seed).to(device)
+            self.history_ = train(self.network_, self._loss, patients, validation, settings, context.seed)
+            self.network_.to("cpu").requires_grad_(False)
+            for tensor in self.network_.state_dict(keep_vars=True).values():
+                # As views of one vector, each would pickle a copy of all of it.
+                tensor.data = tensor.data.clone()
+                if not tensor.isfinite().all():
+                    raise InputError("Training diverged. Lower learning_rate, weight_decay or a loss weight.")
+
+    def _split(self, patients: Patients, context: Context) -> tuple[Patients, Patients | None]:
+        """The rows to descend on, and those to stop by."""
+        if not self.settings_.patience:
+            return patients, None
+        if context.validation:
+            return patients, self._patients(self.encode(context.validation.X), context.validation, context)
+        kept, held = patients.hold_out(stream(context.seed, "hold out"))
+        return kept, held or None
+
+    def _outputs(self, features: Floats) -> Floats:
+        """The trained network's outputs before any activation, of shape (heads, outputs, rows)."""
+        # Rounding depends on the shape of a product. Padded to whole blocks, a row's prediction is the
+        # same to the last digit whatever rows come with it.
+        rows, inputs = features.shape
+        padded = np.zeros((rows + -rows % BLOCK_ROWS, inputs), dtype=np.float32)
+        padded[:rows] = features
+        with using_threads(self.threads_), torch.no_grad():
+            return self.network_(padded)[1][..., :rows].double().numpy()
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Balancing:
+    """The parameters of a method that penalises imbalance.
+
+    Parameters
+    ----------
+    ipm_weight : float
+        alpha of equation 3. 0 turns the term off.
+    ipm : "wasserstein" or "mmd"
+    """
+
+    ipm_weight: Weight | None = None
+    ipm: Literal["wasserstein", "mmd"] | None = None

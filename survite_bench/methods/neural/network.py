@@ -1,0 +1,112 @@
+"""The network of figures 1 to 3 in Zhao et al. (2022), with the parts that a method leaves out optional."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor, nn
+
+from survite_bench.arrays import Floats
+from survite_bench.methods.neural.layers import Dropout, Linear, Stack, tensor_like
+from survite_bench.seeds import stream
+
+PREDICTION_DRAWS = 200
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The shape of a `Network`.
+
+    Parameters
+    ----------
+    encoder : list of int
+        The number of inputs, then the width of each layer of phi.
+    head : list of int
+        The width of each layer of g. Without any, phi feeds h directly (Remark 1).
+    heads : int
+        How many copies of g and h there are: usually one an arm.
+    outputs : int
+        Outputs of each h.
+    noise_draws : int
+        Noise vectors that each u gets in a training step. 0 removes u.
+    propensity : bool
+        Whether there is a psi.
+    """
+
+    encoder: list[int]
+    head: list[int]
+    heads: int = 2
+    outputs: int = 1
+    noise_draws: int = 0
+    propensity: bool = False
+
+
+class Chance:
+    """The random inputs of training steps. A pass without them is an evaluation."""
+
+    def __init__(self, dropout: float, seed: int) -> None:
+        self.dropout = Dropout(dropout, stream(seed, "dropout"))
+        self.noise = stream(seed, "noise")
+
+
+class Noise(nn.Module):
+    """u, and the half of h that reads it.
+
+    h is one layer, so h(g + u) with + for concatenation is exp(a . g + b) exp(c . u): a factor that
+    depends on the patient times one that depends on the noise. This is the logarithm of the second.
+    """
+
+    def __init__(self, networks: int, width: int, random: np.random.Generator) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(Linear(networks, width, width, random) for _ in range(2))
+        self.output = Linear(networks, width, 1, random)
+        self.fixed_draws = random.random((1, width, PREDICTION_DRAWS), dtype=np.float32)
+
+    def forward(self, draws: Floats) -> Tensor:
+        """From Uniform(0, 1) draws of shape (networks or 1, width, k) to shape (networks, 1, k)."""
+        values = tensor_like(draws, self.output.weight)
+        for layer in self.layers:
+            values = layer(values).tanh()
+        return self.output(values)
+
+
+class Network(nn.Module):
+    """phi (`encoder`), psi (`propensity`), and g (`heads`), u (`noise`) and h (`output`) for every arm.
+
+    Each part draws its first weights from a stream of its own, so that removing one leaves the others
+    as they were. It computes in single precision.
+    """
+
+    def __init__(self, architecture: Architecture, seed: int) -> None:
+        super().__init__()
+        self.architecture = architecture
+        heads, outputs = architecture.heads, architecture.outputs
+        self.encoder = Stack(1, architecture.encoder, stream(seed, "encoder"))
+        self.heads = Stack(heads, [self.encoder.outputs, *architecture.head], stream(seed, "heads"))
+        self.output = Linear(heads, self.heads.outputs, outputs, stream(seed, "output"))
+        if architecture.noise_draws:
+            self.noise = Noise(heads * outputs, self.encoder.outputs, stream(seed, "noise network"))
+        if architecture.propensity:
+            self.propensity = Linear(1, self.encoder.outputs, 2, stream(seed, "propensity"))
+        self.float()
+
+    def forward(self, features: Floats, chance: Chance | None = None) -> tuple[Tensor, Tensor]:
+        """The representation, of shape (1, width, rows), and h before its activation and its noise.
+
+        The second has shape (heads, outputs, rows). Every head sees every row, so the factual and the
+        counterfactual branch of figure 3 are one pass, and share their batch statistics.
+        """
+        dropout = chance.dropout if chance else None
+        representation = self.encoder(tensor_like(features, self.output.weight).T[None], dropout)
+        return representation, self.output(self.heads(representation, dropout))
+
+    def shocks(self, chance: Chance | None = None) -> Tensor:
+        """What each noise draw adds to h before its activation, of shape (heads, outputs, draws).
+
+        In an evaluation the draws are fixed, and the same for all heads.
+        """
+        shape = self.architecture
+        if not shape.noise_draws:
+            return self.output.weight.new_zeros(shape.heads, shape.outputs, 1)
+        size = (shape.heads * shape.outputs, self.encoder.outputs, shape.noise_draws)
+        draws = chance.noise.random(size, dtype=np.float32) if chance else self.noise.fixed_draws
+        return self.noise(draws).view(shape.heads, shape.outputs, -1)

@@ -1,0 +1,205 @@
+"""The methods that predict a time under each arm. They differ only in which loss terms they have."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import torch
+from pydantic import NonNegativeInt
+from torch import Tensor
+
+from survite_bench.arrays import Floats
+from survite_bench.data import SurvivalData
+from survite_bench.method import Context, in_blocks
+from survite_bench.methods.neural import losses
+from survite_bench.methods.neural.base import Balancing, NeuralMethod, Weight
+from survite_bench.methods.neural.network import Architecture, Chance
+from survite_bench.methods.neural.patients import Patients
+from survite_bench.methods.neural.trainer import using_threads
+from survite_bench.prior import Knowledge
+
+# The paper's weights belong to a loss in days. Ours is in units of the mean observed time, which is
+# this many days on `actg`.
+ACTG_TIME_SCALE = 836.0
+# exp overflows at 88 in single precision, and its square at 44.
+LARGEST_LOG_TIME = 15.0
+
+PAPER = {
+    "width": 100,
+    "depth": 2,
+    "head_depth": 2,
+    "dropout": 0.2,
+    "epochs": 80,
+    "batch_size": 850,
+    "learning_rate": 3e-3,
+    "weight_decay": 0.0,
+    "averaging": 0.0,
+    "patience": 0,
+    "truncate": False,
+    "ipm_weight": 1000 / ACTG_TIME_SCALE,
+    "propensity_weight": 100 / ACTG_TIME_SCALE,
+    "prior_weight": 1.0,
+}
+# What a method has in place of each parameter that it lacks.
+ABSENT = {
+    "loss": "squared",
+    "noise_draws": 0,
+    "ipm_weight": 0.0,
+    "propensity_weight": 0.0,
+    "prior_weight": 0.0,
+    "censoring_weight": 0.0,
+}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TimeMethod(NeuralMethod):
+    """A shared encoder, and a head for each arm that gives a positive time.
+
+    Parameters
+    ----------
+    head_depth : int
+        Layers of g, each as wide as the encoder. 0 connects phi to h, as in Remark 1.
+    truncate : bool
+        For RMST, learn min(T, horizon): follow-up that reaches the horizon ends there in an event.
+    """
+
+    head_depth: NonNegativeInt | None = None
+    truncate: bool | None = None
+
+    estimands: ClassVar[tuple[str, ...]] = ("rmst", "mean")
+    defaults: ClassVar[Mapping[str, Any]] = {
+        **NeuralMethod.defaults,
+        "head_depth": 1,
+        "truncate": True,
+        "ipm_weight": 0.01,
+        "propensity_weight": 0.1,
+    }
+
+    def fit(self, data: SurvivalData, context: Context) -> Self:
+        features = self.prepare(data, context)
+        self._resolve_settings()
+        vars(self.settings_).update(ABSENT | vars(self.settings_))
+        self.time_scale_ = float(np.minimum(data.time, self._last_time).mean())
+        patients = self._patients(features, data, context)
+        self.knowledge_shares_ = np.bincount(patients.knowledge, minlength=len(Knowledge)) / len(patients)
+        self._train(patients, context)
+        return self
+
+    def predict_ite(self, X: Any) -> Floats:
+        features = self.encode(X)
+        with using_threads(self.threads_):
+            shocks = self.network_.shocks()[:, 0].double().numpy()
+        cap = self.estimand_.reach / self.time_scale_
+
+        def effect(block: Floats) -> Floats:
+            log_times = self._outputs(block)[:, 0]
+            control, treated = (mean_of_draws(log_times[arm], shocks[arm], cap) for arm in (0, 1))
+            return self.time_scale_ * (treated - control)
+
+        return in_blocks(effect, features)
+
+    @property
+    def _last_time(self) -> float:
+        return self.estimand_.reach if self.settings_.truncate else np.inf
+
+    def _patients(self, features: Floats, data: SurvivalData, context: Context) -> Patients:
+        patients = super()._patients(features, data, context)
+        return replace(
+            patients,
+            time=np.minimum(data.time, self._last_time) / self.time_scale_,
+            event=data.event | (data.time >= self._last_time),
+            knowledge=context.prior.labels(data.X) if self.settings_.prior_weight else patients.knowledge,
+        )
+
+    def _architecture(self, encoder: list[int]) -> Architecture:
+        settings = self.settings_
+        return Architecture(
+            encoder,
+            head=[settings.width] * settings.head_depth,
+            outputs=2 if settings.censoring_weight else 1,
+            noise_draws=min(settings.noise_draws, settings.batch_size),
+            propensity=bool(settings.propensity_weight),
+        )
+
+    def _loss(self, batch: Patients, chance: Chance | None) -> Tensor:
+        """Equation 15, which is equation 3, 2 or 1 when some weights are 0."""
+        settings, network = self.settings_, self.network_
+        representation, log_times = network(batch.features, chance)
+        # The rows take turns at the noise draws. Each row's noise is still uniform and independent of
+        # its data, so the expected loss is that of a draw for each row.
+        shocks = network.shocks(chance)
+        turns = torch.as_tensor(np.arange(len(batch)) % shocks.shape[2], device=shocks.device)
+        shocks = shocks.gather(2, turns.expand_as(log_times))
+        predicted, *censoring = (log_times + shocks).clamp_max(LARGEST_LOG_TIME).exp().unbind(1)
+        if settings.loss == "censored":
+            loss = losses.censored_loss(predicted, batch, batch.event)
+        else:
+            loss = losses.squared_loss(predicted, batch)
+        if batch.knowledge.any():
+            prior = losses.prior_loss(predicted, batch, self.knowledge_shares_, settings.prior_sums)
+            loss = loss + settings.prior_weight * prior
+        if settings.censoring_weight:
+            loss = loss + settings.censoring_weight * losses.censoring_loss(predicted, censoring[0], batch)
+        if chance and settings.ipm_weight:
+            loss = loss + settings.ipm_weight * losses.imbalance(
+                representation.squeeze(0), batch, settings.ipm
+            )
+        if chance and settings.propensity_weight:
+            logits = network.propensity(representation).squeeze(0)
+            loss = loss + settings.propensity_weight * losses.propensity_loss(logits, batch)
+        return loss
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CSAFamily(Balancing, TimeMethod):
+    """CSA's noise inputs, censored loss and IPM (equation 1), which its descendants keep.
+
+    Parameters
+    ----------
+    preset : "default" or "paper"
+        Where the parameters left as None come from. "paper" is section 5.1 of Zhao et al. (2022).
+    noise_draws : int
+        Noise vectors for each head in a step, which the batch's rows share. At `batch_size` each row
+        has its own. 0 removes the noise inputs.
+    loss : "censored" or "squared"
+        The factual loss: equation 1's, or equation 2's, which ignores censoring.
+    """
+
+    preset: Literal["default", "paper"] = "default"
+    noise_draws: NonNegativeInt = 16
+    loss: Literal["censored", "squared"] = "censored"
+
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+        **TimeMethod.search_space,
+        "ipm_weight": (0.001, 0.01, 0.1),
+    }
+
+    def _preset(self) -> Mapping[str, Any]:
+        return {**self.defaults, **PAPER} if self.preset == "paper" else self.defaults
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class PropensityHead:
+    """The parameter of a method that has psi.
+
+    Parameters
+    ----------
+    propensity_weight : float
+        beta of equations 2 and 3. 0 removes the head.
+    """
+
+    propensity_weight: Weight | None = None
+
+
+def mean_of_draws(log_times: Floats, shocks: Floats, cap: float) -> Floats:
+    """For each of n log times, the mean over k shocks of min(exp(log time + shock), cap).
+
+    With the shocks in order, the uncapped draws are the first few, so no n by k table is needed.
+    """
+    shocks = np.sort(shocks)
+    cap = min(cap, np.exp(LARGEST_LOG_TIME))
+    uncapped = np.searchsorted(shocks, np.log(cap) - log_times)
+    totals = np.concatenate([[0.0], np.exp(shocks).cumsum()])[uncapped]
+    times = np.exp(np.minimum(log_times, np.log(cap) - shocks[0]))
+    return (times * totals + cap * (len(shocks) - uncapped)) / len(shocks)
