@@ -35,6 +35,7 @@ class ScenarioRecord(BaseModel):
 class MethodRecord(BaseModel):
     """One row of the leaderboard. `label` is unique, and is the `method` of the tables.
 
+    `uses_prior` says that its fit was given the rules, which it is not with `withhold_prior`.
     `own` marks this project's own method. `borrowed` marks scores taken from another run by
     ``--against``; their timings are empty unless that run was on the same kind of machine.
     """
@@ -43,6 +44,7 @@ class MethodRecord(BaseModel):
     name: str
     params: dict[str, Any] = {}
     uses_prior: bool = False
+    withhold_prior: bool = False
     impose_prior: bool = False
     own: bool = False
     borrowed: bool = False

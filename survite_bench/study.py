@@ -22,16 +22,22 @@ Name = Annotated[str, Field(min_length=1, max_length=200)]
 
 
 class MethodEntry(Config):
-    """A method with its parameters. `impose_prior` clips its predictions to the revealed rules."""
+    """A method with its parameters.
+
+    `withhold_prior` fits it with no rules, and `impose_prior` clips its predictions to the revealed ones.
+    """
 
     name: Name
     label: Name | None = None
     params: dict[str, Any] = Field(default_factory=dict)
+    withhold_prior: bool = False
     impose_prior: bool = False
 
     @property
     def shown_as(self) -> str:
-        return self.label or (f"{self.name}+impose_prior" if self.impose_prior else self.name)
+        return (
+            self.label or self.name + "_no_prior" * self.withhold_prior + "+impose_prior" * self.impose_prior
+        )
 
 
 class Scenario(Config):

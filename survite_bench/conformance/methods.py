@@ -168,7 +168,7 @@ class MethodChecks:
         helped, harmed = self._effect.mean(), self._predict(self._fit(*self._task(helps=False))).mean()
         if helped > 0 > harmed:
             return None
-        return f"Its mean effect is {helped:.3g} for a treatment that helps, and {harmed:.3g} for one that harms."
+        return f"Its mean effect is {helped:.3g} when treatment helps, and {harmed:.3g} when it harms."
 
     def other_estimands(self) -> str | None:
         """Answers each estimand that it lists

@@ -12,6 +12,8 @@ from survite_bench.record import REFERENCES, Manifest, RunRecord, ScenarioRecord
 from survite_bench.runner.score import TIMINGS
 from survite_bench.runner.store import PlannedDraw, Store
 
+_IDENTITY = ("name", "params", "withhold_prior", "impose_prior")
+
 
 def borrow(manifest: Manifest, plan: list[PlannedDraw], earlier: RunRecord) -> None:
     """Add the earlier run's methods to the manifest, and their scores to the plan."""
@@ -80,7 +82,7 @@ def _absorb(merged: Manifest, other: Manifest) -> None:
     methods = {method.label: method for method in merged.methods}
     for method in other.methods:
         kept = methods.setdefault(method.label, method)
-        if any(getattr(kept, key) != getattr(method, key) for key in ("name", "params", "impose_prior")):
+        if any(getattr(kept, key) != getattr(method, key) for key in _IDENTITY):
             raise InputError(f"The label {method.label!r} means different methods in these runs.")
         if kept.fingerprint != method.fingerprint:
             raise InputError(f"These runs used different code or library versions for {method.label!r}.")

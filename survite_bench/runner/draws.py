@@ -14,6 +14,7 @@ import pandas as pd
 from survite_bench.data import SurvivalData
 from survite_bench.errors import InputError
 from survite_bench.factual import scoring_times
+from survite_bench.prior import PriorKnowledge
 from survite_bench.record import FORMAT_VERSION
 from survite_bench.runner.job import Job, Task
 from survite_bench.runner.plan import PlannedMethod, PlannedScenario
@@ -48,21 +49,25 @@ class Replicate:
         )
 
     def job(self, method: PlannedMethod) -> Job:
-        task = self._task if method.record.uses_prior else replace(self._task, prior=None)
-        return replace(method.job, task=task)
+        return replace(method.job, task=replace(self._task, prior=self._prior(method)))
+
+    def _prior(self, method: PlannedMethod) -> PriorKnowledge | None:
+        if method.record.withhold_prior:
+            return PriorKnowledge()
+        return self.draw.prior if method.record.uses_prior else None
 
     def key(self, method: PlannedMethod) -> str:
         """A hash of all that can change the method's predictions, and of nothing else.
 
         The prior is left out for a method that does not use it, so a coverage sweep fits that once.
         """
-        record, settings = method.record, method.job.settings
+        record, settings, prior = method.record, method.job.settings, self._prior(method)
         return _digest(
             FORMAT_VERSION,
             [record.name, record.params, record.fingerprint],
             [settings.threads, settings.device, settings.tuning_trials],
             self._seen,
-            self.draw.prior.model_dump_json() if record.uses_prior else None,
+            None if prior is None else prior.model_dump_json(),
         )
 
     @cached_property

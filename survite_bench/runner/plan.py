@@ -78,6 +78,7 @@ def plan_methods(study: Study, project: Path, settings: Settings) -> list[Planne
                 label=entry.shown_as,
                 name=entry.name,
                 params=entry.params,
+                withhold_prior=entry.withhold_prior,
                 impose_prior=entry.impose_prior,
                 own=entry.name in builtin.OWN_METHODS,
                 fingerprint=sources[entry.name].fingerprint,
@@ -95,7 +96,8 @@ def describe_methods(methods: list[PlannedMethod], backend: Backend) -> list[Pla
         outcome = future.result()
         if outcome.details.get("input_error"):
             raise InputError(outcome.message)
-        record = method.record.model_copy(update={"uses_prior": outcome.details.get("uses_prior", False)})
+        given_prior = outcome.details.get("uses_prior", False) and not method.record.withhold_prior
+        record = method.record.model_copy(update={"uses_prior": given_prior})
         described.append(
             replace(method, record=record, unloadable=None if outcome.status == "ok" else outcome)
         )

@@ -99,6 +99,8 @@ def _fit(job: Job) -> Outcome:
     _reset_global_state(task.seed, settings.threads)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("default")
+        for about_code in (DeprecationWarning, ResourceWarning):
+            warnings.simplefilter("ignore", about_code)
         tuning_seconds = 0.0
         if settings.tuning_trials:
             from survite_bench.tuning import tune

@@ -1,0 +1,40 @@
+import json
+import shutil
+import threading
+
+import survite_bench as sb
+
+
+def test_a_cluster_that_loses_a_worker_gives_a_local_runs_scores(
+    project, start, wait_for, assert_same_scores, tmp_path_factory
+):
+    # Each fit removes the project's plugins, so later workers can only have them from the scheduler.
+    project.method(
+        "travelling",
+        header="import shutil\nfrom _pause import PAUSE",
+        fit=f"shutil.rmtree({str(project.folder / 'methods')!r}, ignore_errors=True); time.sleep(PAUSE)",
+    )
+    (project.folder / "methods" / "_pause.py").write_text("PAUSE = 0.1")
+    kept = shutil.copytree(project.folder / "methods", tmp_path_factory.mktemp("kept") / "methods")
+    study = project.study(["travelling"], top="replicates = 12")
+    elsewhere, file = tmp_path_factory.mktemp("node"), project.folder / "scheduler.json"
+    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    start("dask", "scheduler", *loopback, "--port", 0, "--scheduler-file", file, cwd=elsewhere)
+    wait_for(lambda: file.exists() and file.read_text().endswith("}"))
+    address = json.loads(file.read_text())["address"]
+    worker = ["dask", "worker", address, *loopback, "--nthreads", 1]
+    doomed = start(*worker, "--no-nanny", cwd=elsewhere)
+
+    def replace_the_worker():
+        wait_for(lambda: project.log.exists() and len(project.log.read_text().split()) >= 3)
+        doomed.kill()
+        start(*worker, cwd=elsewhere)
+
+    saboteur = threading.Thread(target=replace_the_worker)
+    saboteur.start()
+    remote = sb.run(study, "remote", scheduler=address)
+    saboteur.join()
+    assert doomed.wait() == -9
+    assert set(remote.scores["status"]) == {"ok"}
+    shutil.copytree(kept, project.folder / "methods")
+    assert_same_scores(remote.scores, sb.run(study, "local", in_process=True).scores)
