@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 Kind = Literal["method", "dataset", "metric"]
 _BUILT_IN = {"method": builtin.METHODS, "dataset": builtin.DATASETS, "metric": builtin.METRICS}
 
+_project_folders: set[str] = set()
+
 
 @dataclass(frozen=True)
 class Plugin:
@@ -111,7 +113,12 @@ def construct_dataset(name: str, dataset_class: type[Dataset], dials: dict[str, 
 
 def _import_file(path: Path) -> ModuleType:
     """Run a drop-in file afresh. It may import the modules beside it, or beside its folder."""
-    sys.path += [str(folder) for folder in path.parents[:2] if str(folder) not in sys.path]
+    # After installed packages, which a plugin's name must not shadow, and before other projects' folders.
+    folders = [str(folder) for folder in path.parents[:2]]
+    _project_folders.update(folder for folder in folders if folder not in sys.path)
+    others = [entry for entry in sys.path if entry in _project_folders and entry not in folders]
+    kept = [entry for entry in sys.path if entry not in _project_folders]
+    sys.path[:] = kept + [folder for folder in folders if folder not in kept] + others
     name = f"survite_bench_{path.parent.name}_{path.stem}"
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None

@@ -20,7 +20,7 @@ def test_built_in_studies_resolve(name):
 @pytest.mark.parametrize(
     ("study", "message"),
     [
-        ({"methods": ["cocks"]}, "Unknown method 'cocks'. Did you mean 'cox'"),
+        ({"methods": ["coxx"]}, "Unknown method 'coxx'. Did you mean 'cox'"),
         ({"methods": '[{ name = "sound", params = { scael = 2 } }]'}, "Did you mean 'scale'"),
         (
             {"methods": '[{ name = "sound", params = { scale = "big" } }]'},

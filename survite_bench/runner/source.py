@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec
 from pathlib import Path
@@ -87,18 +87,16 @@ class _Walk:
         if name in self._seen or top in sys.stdlib_module_names or top == "__main__":
             return
         self._seen.add(name)
-        installed = find_spec(top)
-        spec = installed if installed and installed.origin else PathFinder.find_spec(top, self.folders)
-        spec = spec or installed
-        if spec is None:
-            return
-        for location in map(Path, spec.submodule_search_locations or [spec.origin or top]):
-            if top not in self.own and {"site-packages", "dist-packages"} & set(location.parts):
-                self.distributions.update(_distributions().get(top, ()))
-                continue
-            if top not in self.own and str(location.parent) in self.folders:
-                self.local.add(location)
+        # Both are taken when a project's module shares a name with another, whichever the import finds.
+        beside = PathFinder.find_spec(top, self.folders) if top not in self.own else None
+        for location in _locations(beside):
+            self.local.add(location)
             self._descend(location, rest)
+        for location in _locations(find_spec(top)):
+            if top not in self.own and is_installed(location):
+                self.distributions.update(_distributions().get(top, ()))
+            elif beside is None or beside.origin is None:
+                self._descend(location, rest)
 
     def _descend(self, location: Path, rest: list[str]) -> None:
         """Take in a module or package, then the submodule that the rest of a dotted name leads to."""
@@ -119,6 +117,15 @@ class _Walk:
                 self._descend(path.parents[level - 1], name.split("."))
             else:
                 self.module(name)
+
+
+def _locations(spec: ModuleSpec | None) -> list[Path]:
+    """A module's file, or a package's folders."""
+    return [] if spec is None else list(map(Path, spec.submodule_search_locations or [spec.origin or ""]))
+
+
+def is_installed(path: Path) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
 
 
 @lru_cache(maxsize=1024)

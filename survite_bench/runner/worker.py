@@ -8,7 +8,7 @@ import tempfile
 import time
 import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from survite_bench.errors import InputError, Unavailable
 from survite_bench.method import Context, Method, PredictsInterval, PredictsSurvival
 from survite_bench.registry import construct_method
 from survite_bench.runner.job import Job, Outcome
-from survite_bench.runner.source import snapshot
+from survite_bench.runner.source import is_installed, snapshot
 
 _classes: dict[tuple[str, str, str], type[Method]] = {}
 
@@ -61,17 +61,18 @@ def _method(job: Job) -> Method:
                 f"The code or libraries of {source.plugin.name} on this worker differ from those that "
                 "the run started with."
             )
-        plugin = source.locate(Path(tempfile.gettempdir()))
-        if plugin.path is not None:
-            _forget({str(plugin.path.parents[1] / name) for name in source.files})
-        _classes[key] = plugin.load()
+        _forget(source.files)
+        _classes[key] = source.locate(Path(tempfile.gettempdir())).load()
     return construct_method(source.plugin.name, _classes[key], job.params)
 
 
-def _forget(files: set[str]) -> None:
-    """Drop a plugin's helper modules, which a long-lived process may hold from before an edit."""
+def _forget(files: Iterable[str]) -> None:
+    """Drop modules named as a plugin's helpers, which a long-lived process may hold from before an edit."""
+    names = {part.removesuffix(".py") for file in files for part in file.split("/")[:2]}
     for name, module in list(sys.modules.items()):
-        if getattr(module, "__dict__", {}).get("__file__") in files:
+        top = name.partition(".")[0]
+        is_foreign = top in sys.stdlib_module_names or top == "survite_bench"
+        if top in names and not is_foreign and not is_installed(Path(vars(module).get("__file__") or "")):
             del sys.modules[name]
 
 

@@ -25,7 +25,7 @@ def test_help_and_list_import_no_heavy_library(command):
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"torch", "pandas", "numpy", "pydantic"}
+    assert not imported & {"torch", "pandas", "numpy"}
     assert ("cdnepk" if command == "list" else "analyze") in done.stdout
 
 

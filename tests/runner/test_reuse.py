@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import survite_bench as sb
+from survite_bench.factual import FactualScorer, scoring_times
 from survite_bench.registry import find
 from survite_bench.runner import api
 from survite_bench.runner.execute import Counts
@@ -30,7 +31,11 @@ def test_a_cell_scores_what_the_python_api_gives_by_hand(project):
         {"cox": error, "oracle": 0, "constant": true.std(), "zero": np.sqrt(np.mean(true**2))}
     )
     assert rows.loc["cox", "relative_pehe"] == pytest.approx(error / true.std())
-    assert 0.55 < rows.loc["cox", "concordance"] < 0.9
+    times = scoring_times(draw.train.time, estimand.reach)
+    curves = [model.predict_survival(draw.test.X, arm, times) for arm in (0, 1)]
+    factual = np.where(draw.test.treatment[:, None], curves[1], curves[0])
+    brier = FactualScorer(draw.test.time, draw.test.event, times).integrated_brier(factual)
+    assert rows.loc["cox", "brier"] == pytest.approx(brier)
 
 
 def test_scores_are_identical_for_any_jobs_order_or_sharding(project, assert_same_scores):

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+# With GNU make's -j, each study would use every core.
+.NOTPARALLEL:
+.PHONY: demo test lint bench compare reports
+
+demo: $(READY)
+	$(BIN)/survite-bench run quick --out runs/quick
+
+test: $(READY)
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.run_asv
+
+compare: $(READY)
+	$(BIN)/python -m benchmarks.compare
+
+reports: $(READY)
+	$(BIN)/python reports/publish.py
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
