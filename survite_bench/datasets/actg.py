@@ -16,7 +16,7 @@ from survite_bench.simulate import Share
 
 # Equation 17. The trial has no column "STE", and no reading gives the paper's 417, 668 and 1,054 patients.
 # The nearest plausible one, with 429, 660 and 1,050, takes it as `strat` and lets Theta 3 reach 3 points.
-_FLAGS = [ScoreItem(column=name, equals=1) for name in ("z30", "race", "gender", "strat")]
+_FLAGS = [ScoreItem(column=name, equals=(1,)) for name in ("z30", "race", "gender", "strat")]
 _GRADED = [
     ScoreItem(column="age", above=30, points=0.5),
     ScoreItem(column="age", above=40),

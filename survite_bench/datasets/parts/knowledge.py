@@ -28,7 +28,8 @@ class Region:
         return replace(self, boxes=intersect(self.boxes, boxes))
 
     def rules(self) -> list[Rule]:
-        return [Rule(effect=self.effect, where=_where(box), **(self.score or {})) for box in self.boxes]
+        keys = {"effect": self.effect, **(self.score or {})}
+        return [Rule.model_validate(keys | {"where": _where(box)}) for box in self.boxes]
 
 
 def _where(box: Box) -> dict[str, dict[str, float]]:

@@ -50,7 +50,7 @@ class Simulated(Dialled):
     surface : {"smooth", "linear", "stepwise"}
         The kind of f and g.
     prognosis : float
-        The default gives a concordance near 0.68, as usual clinical models have.
+        The default gives a concordance near 0.67, as usual clinical models have.
     benefit, heterogeneity : float
         The defaults give a typical hazard ratio of 0.74, and harm to about a quarter of the patients
         outside the regions.
