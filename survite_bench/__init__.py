@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from survite_bench.registry import make_method as make_method
     from survite_bench.runner.api import load as load
     from survite_bench.runner.api import run as run
+    from survite_bench.study import Study as Study
+    from survite_bench.testing import check as check
 
 __version__ = "0.1.0"
 
@@ -40,6 +42,8 @@ _EXPORTS = {
     "prior": ["PriorKnowledge"],
     "registry": ["make_dataset", "make_method"],
     "runner.api": ["load", "run"],
+    "study": ["Study"],
+    "testing": ["check"],
 }
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = list(_HOME)

@@ -64,7 +64,7 @@ class RMST(_Estimand):
     horizon: PositiveFloat
 
     def __init__(self, horizon: float | None = None, **settings: Any) -> None:
-        super().__init__(horizon=horizon, **settings)
+        super().__init__(**{"horizon": horizon, **settings})
 
     @property
     def reach(self) -> float:
@@ -81,7 +81,7 @@ class SurvivalProbability(_Estimand):
     time: PositiveFloat
 
     def __init__(self, time: float | None = None, **settings: Any) -> None:
-        super().__init__(time=time, **settings)
+        super().__init__(**{"time": time, **settings})
 
     @property
     def reach(self) -> float:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
-from types import ModuleType
+from types import GenericAlias, ModuleType
 from typing import TYPE_CHECKING, Any, Literal, get_type_hints
 
 from survite_bench import builtin
@@ -95,7 +95,9 @@ def construct_method(name: str, method_class: type[Method], params: dict[str, An
     for key, value in params.items():
         if key not in known:
             raise unknown(f"parameter of {name}:", key, known)
-        adapter = TypeAdapter(list[hints.get(key, Any)], config=ConfigDict(arbitrary_types_allowed=True))  # type: ignore[misc]
+        # Wrapped in a list, since pydantic takes no configuration for an annotation that is a model.
+        annotation: Any = GenericAlias(list, hints.get(key, Any))
+        adapter = TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True))
         try:
             (checked[key],) = adapter.validate_python([value])
         except ValidationError as error:

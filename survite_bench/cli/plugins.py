@@ -6,7 +6,7 @@ import re
 import tomllib
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 from typer import Argument
@@ -57,7 +57,7 @@ def new(
     if kind is Starter.study:
         path, following = Path(f"{name}.toml"), f"run {name}.toml"
     else:
-        taken = {plugin.name: plugin.origin for plugin in discover(kind.value)}
+        taken = {plugin.name: plugin.origin for plugin in discover(cast(Kind, kind.value))}
         if name in (taken := dict.fromkeys(REFERENCES, "a reference row") | taken):
             raise InputError(f"The {kind} {name!r} exists already ({taken[name]}). Choose another name.")
         path, following = Path(f"{kind}s", f"{name}.py"), f"check {name}"

@@ -28,7 +28,7 @@ class Backend:
 def local(run: str, jobs: int) -> Iterator[Backend]:
     threads = ThreadPoolExecutor(jobs)
     try:
-        yield Backend(partial(threads.submit, supervise), lambda: 2 * jobs)
+        yield Backend(lambda job: threads.submit(supervise, job), lambda: 2 * jobs)
     finally:
         end_run(run)
         threads.shutdown(cancel_futures=True)

@@ -109,7 +109,7 @@ def plan_metrics(study: Study) -> list[MetricRecord]:
     records = []
     for name in dict.fromkeys([*builtin.METRICS, *study.metrics]):
         plugin = find("metric", name)
-        better = getattr(plugin.load(), "better", "lower")
+        better: Any = getattr(plugin.load(), "better", "lower")
         records.append(MetricRecord(name=name, title=plugin.summary or name, better=better))
     return records
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import ast
 import hashlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
@@ -75,7 +75,7 @@ def snapshot(plugin: Plugin) -> Source:
 class _Walk:
     """Follow imports through first-party code: `own` packages, and whatever pip did not install."""
 
-    def __init__(self, folders: tuple[Path, ...], own: set[str]) -> None:
+    def __init__(self, folders: Sequence[Path], own: set[str]) -> None:
         self.folders, self.own = [str(folder) for folder in folders], own
         self.contents: dict[Path, bytes] = {}
         self.distributions: set[str] = set()

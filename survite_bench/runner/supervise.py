@@ -65,8 +65,11 @@ def _attempt(job: Job) -> Outcome:
             _slots[key] = _Slot(job.settings)
         slot = _slots[key]
     outcome = slot.run(job)
-    if outcome.status in ("timeout", "crashed", "out_of_memory") and _slots.pop(key, None):
-        slot.close()
+    if outcome.status in ("timeout", "crashed", "out_of_memory"):
+        with _lock:
+            spent = _slots.pop(key, None)
+        if spent is not None:
+            spent.close()
     return outcome
 
 
