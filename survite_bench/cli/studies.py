@@ -91,8 +91,10 @@ def export(
 
     generator = sb.make_dataset(dataset, **parse_params(param))
     estimand = generator.default_estimand if horizon is None else sb.RMST(horizon)
-    export(generator, out, seed, replicates, estimand)
+    _, *rules = export(generator, out, seed, replicates, estimand)
     typer.echo(f"Wrote {out}, with the true effects on the {estimand}.")
+    if rules:
+        typer.echo(f"Each replicate's prior rules are beside it, as in {rules[0]}.")
 
 
 def parse_params(pairs: list[str] | None) -> dict[str, Any]:

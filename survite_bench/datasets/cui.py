@@ -25,8 +25,6 @@ from survite_bench.simulate import Share, Size, SplitShares, assemble, random_sp
 
 COVARIATES = 15
 CAPS = {1: 1.5, 2: 2.0, 3: 15.0, 4: 3.0}
-# In scenario 3 one control in 600 is followed to 15, so a fifth of training sets would not support that.
-_HORIZONS = CAPS | {3: 12.0}
 _REGIONS = [Region("benefit", [{"x1": (0.3, math.inf)}]), Region("no_effect", [{"x1": (-math.inf, 0.3)}])]
 
 
@@ -67,7 +65,7 @@ class Cui(Dataset):
 
     @property
     def default_estimand(self) -> Estimand:
-        return RMST(_HORIZONS[self.scenario])
+        return RMST(CAPS[self.scenario])
 
     def sample(self, seed: int = 0) -> Draw:
         x = stream(seed, "cui", "covariates").random((self.n, COVARIATES))
