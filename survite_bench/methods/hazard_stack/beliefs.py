@@ -33,11 +33,11 @@ FAMILIES: dict[Family, tuple[float, float]] = {
     (Role.SLOPE, "constant"): (np.inf, 0.7),
     (Role.SLOPE, "bend"): (np.inf, 0.12),
     (Role.SLOPE, "linear"): (0.2, 0.1),
-    (Role.SLOPE, "rule"): (0.05, 0.1),
+    (Role.SLOPE, "other"): (0.1, 0.1),
     (Role.SLOPE_EFFECT, "constant"): (0.3, 0.25),
     (Role.SLOPE_EFFECT, "bend"): (0.2, 0.3),
     (Role.SLOPE_EFFECT, "linear"): (0.1, 0.1),
-    (Role.SLOPE_EFFECT, "rule"): (0.1, 0.15),
+    (Role.SLOPE_EFFECT, "other"): (0.2, 0.15),
 }
 # How far, in log odds, the data may move all the terms that have something in common.
 GROUP_SPREAD = {"role": 0.8, "kind": 1.0, "family": 1.0, "column": 1.2, "column in role": 0.8}
@@ -54,10 +54,11 @@ KINDS = {
 
 
 def family(term: Term, basis: Basis) -> Family:
-    if len(term.factors) != 1:
-        return term.role, "product" if term.factors else "constant"
+    if not term.factors:
+        return term.role, "constant"
     column, shape, _ = term.factors[0]
-    return term.role, "rule" if column >= basis.covariates else KINDS[shape]
+    kind = "product" if len(term.factors) > 1 else "rule" if column >= basis.covariates else KINDS[shape]
+    return term.role, kind if (term.role, kind) in FAMILIES else "other"
 
 
 def spike_and_slab(shares: Mapping[Term, float], basis: Basis, link: Link) -> SpikeAndSlab:
@@ -77,7 +78,7 @@ def spike_and_slab(shares: Mapping[Term, float], basis: Basis, link: Link) -> Sp
         if kind == "constant" or np.isinf(FAMILIES[role, kind][0]):
             continue
         keys: dict[str, Hashable] = {"role": role, "kind": kind, "family": (role, kind)}
-        if kind not in ("product", "bend"):
+        if len(term.factors) == 1 and kind != "bend":
             column = term.factors[0].column
             keys |= {"column": column, "column in role": (column, role)}
         for key in keys.items():

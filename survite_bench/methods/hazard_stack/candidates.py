@@ -95,12 +95,11 @@ def _relevance(basis: Basis, inclusion: Mapping[Term, float]) -> Floats:
 
 
 def slopes(basis: Basis, inclusion: Mapping[Term, float]) -> Shares:
-    """Terms that let a covariate's effect change with time."""
-    columns = _best(_relevance(basis, inclusion), MOST_SLOPES)
+    """Terms that let an effect change with time: lines, and the likely terms of the location."""
+    factors = [(Factor(column, Shape.LINEAR),) for column in _best(_relevance(basis, inclusion), MOST_SLOPES)]
+    factors += [term.factors for term, chance in inclusion.items() if chance > LIKELY and term.role in LOCATION]
     roles = (Role.SLOPE, Role.SLOPE_EFFECT)
-    return _evenly(
-        [Term(role, (Factor(column, Shape.LINEAR),)) for role in roles for column in columns], basis
-    )
+    return _evenly([Term(role, each) for role in roles for each in dict.fromkeys(factors) if each], basis)
 
 
 def products(sample: Sample, row: Derivatives, inclusion: Mapping[Term, float]) -> Shares:

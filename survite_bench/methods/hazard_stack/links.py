@@ -60,7 +60,9 @@ class Link(ABC):
         (log_low, low_slope), (log_high, high_slope) = self.log_density(lower), self.log_density(upper)
         low, high = np.exp(log_low - log_probability), np.exp(log_high - log_probability)
         shift = high - low
-        information = np.maximum(shift**2 + low * low_slope - high * high_slope, 1e-12)
+        # An early event has a score but almost no curvature, and a quadratic would promise any gain at all
+        # for fitting it. The floor limits one row's promise to 3 in log likelihood.
+        information = np.maximum(shift**2 + low * low_slope - high * high_slope, shift**2 / 6 + 1e-12)
         return Derivatives(shift, high, information, high * (shift - high_slope), high * (high - high_slope))
 
 
