@@ -13,22 +13,23 @@ from zipfile import ZipFile
 from survite_bench.errors import InputError, listing, unknown
 from survite_bench.tables.limits import require_size
 
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _DIALECT_SAMPLE = 10_000
 
 
 def text_rows(path: Path, notes: list[str]) -> tuple[Iterator[list[str]], str]:
     """The rows of a delimited file, and its delimiter."""
-    from charset_normalizer import from_bytes
+    from chardet import detect
     from clevercsv import Detector
 
     raw = path.read_bytes()
     lines = max(raw.count(b"\n"), raw.count(b"\r")) - 1
     require_size(rows=lines)
-    # Left open, the search takes short Western files for Central European or Japanese ones.
-    decoded = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    # Left open, the search could take a short Western file for a Central European or Japanese one.
+    encoding = detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None or "\0" in (text := raw.decode(encoding)):
         raise InputError("It is not UTF-8, UTF-16 or Windows-1252 text. Save it as CSV in UTF-8.")
-    if decoded.encoding == "cp1252":
+    if encoding == "Windows-1252":
         notes.append("The file is not UTF-8, and was read as Windows-1252.")
     dialect = Detector().detect(text[:_DIALECT_SAMPLE], delimiters=[",", ";", "\t", "|"])
     delimiter = (dialect and dialect.delimiter) or ","
