@@ -41,8 +41,9 @@ def leaderboard(ranking: Ranking, roster: Roster) -> Figure:
     axes.hlines(board.index, board["low"].clip(lower=statistics.FLOOR), board["high"], colours, linewidth=1.8)
     labels = []
     for position, (label, score) in enumerate(zip(board["method"], board[HEADLINE], strict=True)):
-        look = roster.look(label)
-        axes.plot(score, position, **look | {"marker": look["marker"] or "o", "markersize": 6})
+        axes.plot(
+            score, position, **roster.look(label, marker=roster.look(label)["marker"] or "o", markersize=6)
+        )
         unranked = label in roster.records and label not in ranking.ranked
         labels.append(shortened(roster.shown(label)) + (" (unranked)" if unranked else ""))
     axes.set_yticks(board.index, labels)
@@ -62,8 +63,8 @@ def leaderboard(ranking: Ranking, roster: Roster) -> Figure:
 
 
 def ratio_scale(ratios: Floats) -> Normalize:
-    """A scale for log ratios that is even about 1, and saturates at a factor of 3."""
-    reach = np.clip(np.nanmax(np.abs(statistics.logarithm(ratios)), initial=0), math.log(1.25), math.log(3))
+    """A scale for log ratios that is even about 1, and saturates at a factor of 2 to 3."""
+    reach = np.clip(np.nanmax(np.abs(statistics.logarithm(ratios)), initial=0), math.log(2), math.log(3))
     return Normalize(-reach, reach)
 
 
@@ -82,7 +83,7 @@ def paint(
             axes.text(
                 column, row, text, ha="center", va="center", fontsize=7.5, color=colour, in_layout=False
             )
-    axes.set_facecolor(RULE)
+    axes.patch.set(hatch="/////", edgecolor=RULE, linewidth=0)
     axes.set_ylim(max(rows, 1) - 0.5, -0.5)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
@@ -104,7 +105,7 @@ def colour_bar(figure: Figure, mesh: QuadMesh, title: str) -> None:
 
 
 def _matrix(values: Floats, rows: list[str], columns: list[str], texts: list[str], title: str) -> Figure:
-    rows, columns = [shortened(each, 52) for each in rows], [shortened(each, 28) for each in columns]
+    rows, columns = [shortened(each, 52) for each in rows], [shortened(each, 36) for each in columns]
     annotated = values.size <= ANNOTATED_CELLS
     left, top = 0.068 * max(map(len, rows), default=0), 0.05 * max(map(len, columns), default=0)
     width = left + (0.48 if annotated else 0.25) * len(columns) + 1.2
@@ -174,7 +175,9 @@ def effects(ranking: Ranking, roster: Roster, scenario: str) -> Figure:
     low = max(min(true.min(), predicted.min()), true.min() - spread / 2) - 0.05 * spread
     high = min(max(true.max(), predicted.max()), true.max() + spread / 2) + 0.05 * spread
     ticks = [
-        tick for tick in MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high) if low <= tick <= high
+        tick
+        for tick in MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)
+        if low <= tick <= high
     ]
     for position, (label, axes) in enumerate(zip(labels, grid, strict=True)):
         rows = points[label]
@@ -185,7 +188,7 @@ def effects(ranking: Ranking, roster: Roster, scenario: str) -> Figure:
             axes.text(
                 0.98, 0.02, f"{outside} off the scale", ha="right", fontsize=7, transform=axes.transAxes
             )
-        axes.set_title(shortened(roster.shown(label), 84 // max(columns, 3)), fontsize=9)
+        axes.set_title(shortened(roster.shown(label), 96 // max(columns, 3)), fontsize=9)
         axes.set_xticks(ticks if position + columns >= len(labels) else [])
         axes.set_yticks(ticks if position % columns == 0 else [])
         axes.set(xlim=(low, high), ylim=(low, high))
@@ -203,7 +206,7 @@ def cost(ranking: Ranking, roster: Roster) -> Figure:
     axes = figure.subplots()
     axes.set(xscale="log", yscale="log", xlabel="Seconds a fit", ylabel="Relative PEHE (lower is better)")
     handles = [
-        axes.plot(seconds, score, **roster.look(label) | {"linestyle": "", "markersize": 7})[0]
+        axes.plot(seconds, score, **roster.look(label, linestyle="", markersize=7))[0]
         for label, seconds, score in zip(board["method"], board["fit_seconds"], board[HEADLINE], strict=True)
     ]
     front = board.sort_values(["fit_seconds", HEADLINE])

@@ -54,6 +54,6 @@ def _publish(stage: Path, folder: Path) -> None:
         (stage / name).replace(folder / name)
     for name in old - new:
         # A folder may come from someone else, and its ledger must not reach outside it.
-        if (folder / name).resolve().is_relative_to(folder.resolve()):
-            (folder / name).unlink(missing_ok=True)
+        if (folder / name).is_file() and (folder / name).resolve().is_relative_to(folder.resolve()):
+            (folder / name).unlink()
     record(new)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from survite_bench.arrays import Floats
 from survite_bench.record import REFERENCES, RunRecord
-from survite_bench.report.statistics import MINIMUM_REPLICATES, logarithm
+from survite_bench.report.statistics import FLOOR, MINIMUM_REPLICATES, logarithm
 
 HEADLINE = "relative_pehe"
 
@@ -60,7 +60,9 @@ class Grid:
         """A column of the scores. It is NaN where the cell is not ok, or the column does not apply."""
         if column not in self._cells:
             return np.full(self.ok.shape, np.nan)
-        return np.where(self.ok, self._cells[column].to_numpy(dtype=float).reshape(self.ok.shape), np.nan)
+        values = self._cells[column].to_numpy(dtype=float).reshape(self.ok.shape)
+        # The best constant's ATE error is 0 but for rounding.
+        return np.where(self.ok, np.where(np.abs(values) < FLOOR, 0.0, values), np.nan)
 
     def complete(self, column: str) -> Floats:
         """As `values`, but NaN for all of a scenario in which the method lost a cell.

@@ -193,6 +193,7 @@ class RunResult:
                 scenarios.effects(ranking, roster),
                 standings.cost(ranking, roster),
                 provenance.failures(self.record, roster),
+                provenance.warnings(self.record, roster),
                 provenance.reproduce(manifest, roster),
             ],
         )
@@ -200,10 +201,13 @@ class RunResult:
     def terminal(self) -> RenderableType:
         """The leaderboard with its intervals, and the verdict, for a Rich console."""
         table = standings.leaderboard_table(self._ranking, self._roster, brief=True)
-        key = f"Lower is better, and 1 is the best constant. {self._roster.key(self._methods)}".strip()
+        key = f"95% intervals. Lower is better, and 1 is the best constant. {self._roster.key(self._methods)}"
         first, *rest = map(one_line, self.verdict)
         return Group(
-            table.terminal(), Text(f"{key}\n", style="dim"), Text(first, style="bold"), *map(Text, rest)
+            table.terminal(),
+            Text(f"{key.strip()}\n", style="dim"),
+            Text(first, style="bold"),
+            *map(Text, rest),
         )
 
     def _repr_html_(self) -> str:

@@ -38,6 +38,7 @@ class Roster:
             for method in reversed(manifest.methods)
             if control.impose_prior and not method.impose_prior
             if (method.name, method.params) == (control.name, control.params)
+            and method.withhold_prior == control.withhold_prior
         }
         self.teams = [
             [label, *(control for control, parent in self.parent.items() if parent == label)]
@@ -46,6 +47,19 @@ class Roster:
         ]
         self._team = {label: position for position, team in enumerate(self.teams) for label in team}
         self._marks = {label: _marks(method) for label, method in self.records.items()}
+
+    def yardsticks(self, label: str) -> list[str]:
+        """The controls that a user of the prior must beat: those fitted with no rules, then clipped to them.
+
+        That is the method's own such control or, if it has none, those that are no other user's own.
+        """
+        method = self.records[label]
+        if method.impose_prior or not method.uses_prior:
+            return []
+        controls = [each for each in self.records.values() if each.impose_prior and not each.uses_prior]
+        users = {each.name for each in self.records.values() if each.uses_prior}
+        own = [each.label for each in controls if each.name == method.name]
+        return own or [each.label for each in controls if each.name not in users]
 
     def shown(self, label: str) -> str:
         """The label with its marks."""
@@ -60,16 +74,17 @@ class Roster:
         """The method's colour. References are grey."""
         return GREY if label in REFERENCES else COLOURS[self._team[label] % len(COLOURS)]
 
-    def look(self, label: str) -> dict[str, Any]:
+    def look(self, label: str, **changes: Any) -> dict[str, Any]:
         """Arguments for matplotlib's ``plot``. A control is dashed and hollow."""
         if label in REFERENCES:
-            return {"color": GREY, "marker": "", "linestyle": ":"}
+            return {"color": GREY, "marker": "", "linestyle": ":", **changes}
         control = self.records[label].impose_prior
         return {
             "color": self.colour(label),
             "marker": MARKERS[self._team[label] % len(MARKERS)],
             "linestyle": "--" if control else "-",
             "markerfacecolor": "white" if control else self.colour(label),
+            **changes,
         }
 
     def column(self, key: str = "method", title: str = "Method") -> Column:

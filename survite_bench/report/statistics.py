@@ -54,7 +54,8 @@ def arithmetic(values: Floats) -> Estimate:
     """The mean, with Student's t interval."""
     mean, error, freedom = _moments(values)
     margin = stdtrit(freedom, 1 - LEVEL / 2) * error
-    return Estimate(mean, mean - margin, mean + margin)
+    with np.errstate(invalid="ignore"):
+        return Estimate(mean, mean - margin, mean + margin)
 
 
 def geometric(logs: Floats) -> Estimate:

@@ -25,6 +25,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
 from survite_bench.report.document import Picture
@@ -38,7 +39,7 @@ _SETTINGS: dict[str, Any] = {
     "text.parse_math": False,
     "text.color": INK,
     "text.hinting": "no_hinting",
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
@@ -64,6 +65,7 @@ _SETTINGS: dict[str, Any] = {
     "legend.fontsize": 8.5,
     # Journals refuse matplotlib's default Type 3 fonts.
     "pdf.fonttype": 42,
+    "savefig.dpi": 200,
     "svg.fonttype": "none",
     "svg.hashsalt": "survite-bench",
 }
@@ -78,8 +80,12 @@ def styled() -> Iterator[None]:
         yield
 
 
-class _NotebookFigure(Figure):
-    """A figure that shows in a notebook although pyplot has never seen it."""
+class _StyledFigure(Figure):
+    """A figure that is saved in this style, and shows in a notebook although pyplot has never seen it."""
+
+    def savefig(self, *arguments: Any, **settings: Any) -> None:
+        with styled():
+            super().savefig(*arguments, **settings)
 
     def _repr_svg_(self) -> str:
         return _save(self, "svg", Date=None).decode()
@@ -87,7 +93,7 @@ class _NotebookFigure(Figure):
 
 def new_figure(height: float, width: float = WIDTH) -> Figure:
     """An empty figure of that size in inches, with constrained layout."""
-    return _NotebookFigure(figsize=(width, height), layout="constrained")
+    return _StyledFigure(figsize=(width, height), layout="constrained")
 
 
 def shortened(text: str, limit: int = 40) -> str:
@@ -114,7 +120,7 @@ def log_axis(axis: Axis, count: int = 7) -> None:
 
 @styled()
 def picture(figure: Figure, name: str, title: str, caption: str = "") -> Picture:
-    """Render a figure as SVG and PDF, to the same bytes every time. Its layout is then fixed."""
+    """Fix the layout of a `new_figure`, and render it as SVG and PDF, to the same bytes every time."""
     if engine := figure.get_layout_engine():
         engine.execute(figure)
         figure.set_layout_engine(None)
@@ -122,7 +128,6 @@ def picture(figure: Figure, name: str, title: str, caption: str = "") -> Picture
     return Picture(name, title, caption, figure.get_figwidth(), svg, pdf)
 
 
-@styled()
 def _save(figure: Figure, kind: str, **metadata: None) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format=kind, metadata=metadata)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,9 @@ from survite_bench.report.style import log_axis, new_figure, shortened, styled
 from survite_bench.report.sweeps import SPLIT, Dial
 
 # More colours than this in one panel cannot be followed.
-_TEAMS_A_PANEL = 6
+_TEAMS_A_PANEL = 7
+_LABEL = 36
+_SLANT: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
 
 
 @styled()
@@ -51,7 +54,9 @@ def _draw(
     ]
     upright = sum(len(level) + 2 for level in dial.levels) > 36
     height = max(2.7 if rows == 1 else 2.0, 0.19 * max(map(len, batches)) + 0.4)
-    figure = new_figure(0.5 + 0.5 * upright + height * rows, 8.2)
+    figure = new_figure(
+        0.5 + 0.5 * upright + height * rows, 6.8 + 0.068 * min(_LABEL, max(14, *map(len, roster.records)))
+    )
     grid = figure.subplots(rows, len(quantities), sharex=True, sharey="col", squeeze=False)
     positions = _positions(dial)
     series = dict(iter(frame.groupby("method")))
@@ -67,14 +72,14 @@ def _draw(
                 )
             axes.grid(axis="y")
         handles = [Line2D([], [], **roster.look(label)) for label in [*batch, "constant"]]
-        labels = [*(shortened(roster.shown(label), 26) for label in batch), "best constant"]
+        labels = [*(shortened(roster.shown(label), _LABEL) for label in batch), "best constant"]
         panels[-1].legend(handles, labels, loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0)
 
     step = math.ceil(len(positions) / 12)
     ticks = [shortened(level, 16) for level in dial.levels[::step]]
     for top, bottom, (_, _, title) in zip(grid[0], grid[-1], quantities, strict=True):
         top.set_title(title)
-        bottom.set_xticks(positions[::step], ticks, **({"rotation": 40, "ha": "right"} if upright else {}))
+        bottom.set_xticks(positions[::step], ticks, **(_SLANT if upright else {}))
         bottom.set_xlabel(shortened(dial.name))
         if logarithmic:
             log_axis(top.yaxis, 6)
@@ -96,7 +101,7 @@ def _positions(dial: Dial) -> Floats:
 def _series(axes: Axes, dial: Dial, label: str, positions: Floats, ends: Floats) -> None:
     order = positions.argsort()
     positions, (value, low, high) = positions[order], ends[:, order]
-    look = dial.roster.look(label) | {"markersize": 4}
+    look = dial.roster.look(label, markersize=4)
     if label == "constant":
         axes.plot(positions, value, **look)
     elif dial.numeric:
@@ -104,7 +109,7 @@ def _series(axes: Axes, dial: Dial, label: str, positions: Floats, ends: Floats)
         axes.plot(positions, value, **look)
     else:
         axes.vlines(positions, low, high, look["color"], linewidth=1)
-        axes.plot(positions, value, **look | {"linestyle": ""})
+        axes.plot(positions, value, **dial.roster.look(label, markersize=4, linestyle=""))
 
 
 @styled()
@@ -120,7 +125,7 @@ def crossed(down: Dial, across: Dial, methods: list[str]) -> Figure:
         logs = statistics.logarithm(values[~np.isnan(values)])
         scale, colours = Normalize(*((logs.min(), logs.max()) if logs.size else (0, 1))), "cividis"
     annotated = values.size <= figures.ANNOTATED_CELLS and len(across.values) <= 16
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if longest > 4 else {}
+    slant = _SLANT if longest > 4 else {}
     for position, (label, axes) in enumerate(zip(methods, grid, strict=True)):
         texts = figures.cell_texts(values[position]) if annotated else []
         mesh = figures.paint(axes, values[position], scale, texts, colours)

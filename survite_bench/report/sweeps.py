@@ -56,8 +56,8 @@ class Dial:
 
     @property
     def numeric(self) -> bool:
-        """Whether the levels lie on a line."""
-        return all(type(value) in (int, float) for value in self.values)
+        """Whether the levels lie on a line. The numbers of a suite's scenarios are only names."""
+        return self.name != "scenario" and all(type(value) in (int, float) for value in self.values)
 
     @property
     def metric(self) -> str:
@@ -109,12 +109,9 @@ class Dial:
 
     @cached_property
     def controls(self) -> pd.DataFrame:
-        """At each level, each control against its parent, and each user of the prior against each control."""
-        records = self.roster.records.values()
-        learners = [each.label for each in records if each.uses_prior and not each.impose_prior]
-        controls = [each.label for each in records if each.impose_prior]
-        pairs = [*product(learners, controls)]
-        pairs += [pair for pair in self.roster.parent.items() if pair[1] not in learners]
+        """At each level, users of the prior against their yardsticks, and controls against their parents."""
+        pairs = [(label, rival) for label in self.grid.methods for rival in self.roster.yardsticks(label)]
+        pairs += self.roster.parent.items()
         rows = [(*pair, level) for pair in pairs for level in self.levels] if self.name in PRIOR_DIALS else []
         row, position = self.grid.row, {level: index for index, level in enumerate(self.levels)}
         ratios = [

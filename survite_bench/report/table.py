@@ -116,7 +116,7 @@ class Table:
             for column in self.columns
         )
         columns = [
-            [_html_cell(column, key, *cell) for key, cell in zip(self.frame[column.key], cells, strict=True)]
+            _html_cells(column, self.frame[column.key], cells)
             for column, cells in zip(self.columns, self._cells, strict=True)
         ]
         body = "\n".join(
@@ -168,16 +168,19 @@ class Table:
             pad_edge=False,
             show_edge=False,
         )
+        columns = []
         for column, cells in zip(self.columns, self._cells, strict=True):
+            room = max((len(value) for value, _ in cells), default=0) if column.interval else 0
+            columns.append([f"{value:>{room}} {interval}".rstrip() for value, interval in cells])
             # A number and its interval stay on one line, and words wrap to make room.
-            width = max((len(" ".join(cell).strip()) for cell in cells), default=0)
+            width = max(map(len, [*columns[-1], *column.title.split()]), default=0)
             table.add_column(
                 Text(column.title),
-                justify="right" if column.numeric else "left",
+                justify="right" if column.numeric and not column.interval else "left",
                 overflow="fold",
-                width=max(width, *map(len, column.title.split())) if column.numeric else None,
+                width=width if column.numeric else None,
             )
-        for muted, row in zip(self._muted, self._rows(lambda _, text: text, "%s"), strict=True):
+        for muted, *row in zip(self._muted, *columns, strict=True):
             table.add_row(*map(Text, row), style="dim italic" if muted else None)
         return table
 
@@ -191,11 +194,18 @@ def _align(column: Column) -> str:
     return "" if column.numeric else ' class="text"'
 
 
-def _html_cell(column: Column, key: Any, value: str, interval: str) -> str:
-    colour = column.swatches.get(key)
-    swatch = f'<i style="background:{escape(colour)}"></i>' if colour else ""
-    suffix = f" <small>{escape(interval)}</small>" if interval else ""
-    return f"<td{_align(column)}>{swatch}{escape(value)}{suffix}</td>"
+def _html_cells(column: Column, keys: pd.Series, cells: list[tuple[str, str]]) -> list[str]:
+    # An unseen copy of another row's interval keeps a bare value under the values above it.
+    sample = next((interval for _, interval in reversed(cells) if interval), "")
+    blank = f' <small data-blank="{escape(sample)}"></small>' if sample else ""
+    swatches = {
+        key: f'<i style="background:{escape(colour)}"></i>' for key, colour in column.swatches.items()
+    }
+    return [
+        f"<td{_align(column)}>{swatches.get(key, '')}{escape(value)}"
+        + (f" <small>{escape(interval)}</small></td>" if interval else f"{blank}</td>")
+        for key, (value, interval) in zip(keys, cells, strict=True)
+    ]
 
 
 def _latex_cell(column: Column, text: str) -> str:

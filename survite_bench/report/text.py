@@ -64,8 +64,8 @@ whole = fixed(0)
 
 
 def percent(share: float) -> str:
-    """A share as a percentage, with a decimal below 10%."""
-    return f"{share:z.1%}" if 0 < abs(share) < 0.0995 else f"{share:z,.0%}"
+    """A share as a percentage, with a decimal below 10% and just below 100%."""
+    return f"{share:z.1%}" if 0 < abs(share) < 0.0995 or 0.99 < share < 1 else f"{share:z,.0%}"
 
 
 def p_value(value: float) -> str:

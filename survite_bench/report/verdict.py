@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from survite_bench.report import wording
@@ -22,7 +23,12 @@ def sentences(ranking: Ranking, findings: list[str]) -> list[str]:
         return [f"The run is unfinished, with {missing} still to run, so there is no verdict."]
     board = ranking.leaderboard.set_index("method")
     if ranking.ranked:
-        answer = [*_leader(ranking, board), *_constant(ranking, board), *_ties(ranking)]
+        answer = [
+            *_leader(ranking, board),
+            *_newcomers(ranking, board),
+            *_constant(ranking, board),
+            *_ties(ranking),
+        ]
     elif grid.headline.any() or not grid.ok[: len(grid.methods)].any():
         answer = ["No method finished all its cells, so none is ranked."]
     else:
@@ -66,7 +72,25 @@ def _margin(pair: Any) -> str:
         return sentence
     if needed > wording.MANY_REPLICATES:
         return f"{sentence} A gap so small would take over {wording.MANY_REPLICATES:,} replicates to decide."
-    return f"{sentence} If the gap is real, about {wording.replicates(needed)} replicates would decide it."
+    count = wording.replicates(needed)
+    return f"{sentence} If the gap and its noise are as estimated, about {count} replicates would decide it."
+
+
+def _newcomers(ranking: Ranking, board: pd.DataFrame) -> list[str]:
+    """Where the methods that were fitted here stand among borrowed scores. The leader is already told."""
+    if not board["borrowed"].any():
+        return []
+    leader, pairs, found = ranking.ranked[0], ranking.pairs.set_index(["method", "rival"]), []
+    for label in [label for label in ranking.ranked[1:] if not board.loc[label, "borrowed"]][:3]:
+        row, pair = board.loc[label], pairs.loc[(leader, label)]
+        spread = f" (rank interval {row['rank_low']} to {row['rank_high']})" if ranking.grid.claims else ""
+        with np.errstate(divide="ignore"):
+            behind = with_interval(*(1 / pair[["ratio", "high", "low"]].to_numpy(float)))
+        found.append(
+            f"{label}, which was fitted in this run, ranks {row['rank']} of {len(ranking.ranked)}{spread}. "
+            f"The ratio of its error to that of {leader} is {behind}."
+        )
+    return found
 
 
 def _constant(ranking: Ranking, board: pd.DataFrame) -> list[str]:
@@ -97,7 +121,9 @@ def _ties(ranking: Ranking) -> list[str]:
     if len(lower) > 3:
         pairs = ranking.pairs[ranking.pairs["rival"] != "constant"]
         undecided = int((pairs["outcome"] == "undecided").sum())
-        return [f"{undecided} of the {len(pairs)} pairs are undecided; such methods share a tie group below."]
+        return [
+            f"{undecided} of the {len(pairs)} pairs are undecided; such methods share a letter under Ties."
+        ]
     return [f"Further down, these cannot be told apart: {'; '.join(map(names, lower))}."] if lower else []
 
 
@@ -117,7 +143,7 @@ def _caveats(ranking: Ranking, board: pd.DataFrame) -> list[str]:
     lost = board.loc[ranking.order[: len(grid.methods)]].query("ok < cells")
     if not lost.empty:
         counts = [f"{label} ({shortfall(row)})" for label, row in lost.iterrows()]
-        caveats.append(f"Unranked, because a lost cell may have been a hard one: {names(counts, 5)}.")
+        caveats.append(f"Unranked, for want of a score in some cells: {names(counts, 5)}.")
     flat = [name for name, left in zip(grid.scenarios, grid.judged & ~grid.varies, strict=True) if left]
     if flat and grid.ok[grid.row["constant"]].any():
         caveats.append(

@@ -50,25 +50,17 @@ def _change(dial: Dial, row: pd.Series) -> str:
 
 def _contests(dial: Dial) -> list[str]:
     """Whether learning from the rules beats simply imposing them."""
-    sentences = []
-    for label, rows in dial.controls.groupby("method", sort=False):
-        if dial.roster.records[label].impose_prior:
-            continue
-        outcomes = rows.groupby("level", sort=False)["outcome"].agg(list)
-        rivals = list(rows["rival"].unique())
-        wins = [level for level, found in outcomes.items() if found.count("better") == len(rivals)]
-        losses = [level for level, found in outcomes.items() if "worse" in found]
-        every, some = (
-            (rivals[0], "it") if len(rivals) == 1 else (f"all {len(rivals)} controls", "one of them")
-        )
-        won = (
-            f"beats {every} at {dial.name} {joined(wins)}"
-            if wins
-            else f"is not shown to beat {every} at any level"
-        )
-        lost = f", and loses to {some} at {joined(losses)}" if losses else ""
-        sentences.append(f"Against simply imposing the rules, {label} {won}{lost}.")
-    return sentences
+    parts = []
+    for (label, rival), rows in dial.controls.groupby(["method", "rival"], sort=False):
+        if rival in dial.roster.yardsticks(label):
+            wins, losses = (list(rows.loc[rows["outcome"] == each, "level"]) for each in ("better", "worse"))
+            won = f"beats {rival} at {joined(wins)}" if wins else f"is never shown to beat {rival}"
+            parts.append(f"{label} {won}" + (f", and loses to it at {joined(losses)}" if losses else ""))
+    return (
+        [f"Against simply imposing the rules, by {dial.name} in {dial.group}: {'; '.join(parts)}."]
+        if parts
+        else []
+    )
 
 
 def section(dials: list[Dial], methods: list[str]) -> Section:

@@ -29,12 +29,10 @@ CLAIMS = {
     "CSA-Dragonnet beats CSA": ("csa_dragonnet", ("csa",)),
     "CDNEPK beats CSA and CSA-Dragonnet": ("cdnepk", ("csa", "csa_dragonnet")),
 }
-_METRICS = {"pehe": "Exact PEHE", "realised_pehe": "PEHE, eq. 18", "realised_ate_error": "ATE error, eq. 19"}
-_PHRASES = {
-    "holds": "holds",
-    "reversed": "is contradicted",
-    "undecided": "is undecided",
-    "not tested": "is not tested",
+_METRICS = {
+    "pehe": "Exact PEHE",
+    "realised_pehe": "PEHE (eq. 18)",
+    "realised_ate_error": "ATE error (eq. 19)",
 }
 
 
@@ -64,7 +62,7 @@ def outcomes(grid: Grid) -> pd.DataFrame:
         for metric in _METRICS:
             found = tests.get((claim, scenario.name, metric), [])
             if "worse" in found:
-                row[metric] = "reversed"
+                row[metric] = "contradicted"
             elif len(found) < len(CLAIMS[claim][1]) or not grid.claims:
                 row[metric] = "not tested"
             else:
@@ -80,10 +78,10 @@ def findings(grid: Grid) -> list[str]:
     sentences = []
     for claim, rows in outcomes(grid).groupby("claim", sort=False):
         parts = [
-            f"{_PHRASES[outcome]} on {joined([f'the {estimand}' for estimand in part['estimand']])}"
+            f"{'' if outcome == 'holds' else 'is '}{outcome} on {joined(list(part['estimand']))}"
             for outcome, part in rows.groupby("pehe", sort=False)
         ]
-        sentences.append(f"By exact PEHE, the paper's claim that {claim} {', and '.join(parts)}.")
+        sentences.append(f"The paper's claim that {claim} {', and '.join(parts)}, by exact PEHE.")
     return sentences
 
 
@@ -92,7 +90,7 @@ def section(grid: Grid, roster: Roster) -> Section:
     columns = [Column.text("claim", "Claim"), Column.text("estimand", "Estimand")]
     columns += [Column.text(metric, title) for metric, title in _METRICS.items()]
     note = (
-        "A claim holds if each of its comparisons is decided in its favour, and is reversed if any is "
+        "A claim holds if each of its comparisons is decided in its favour, and is contradicted if any is "
         "decided against it. Exact PEHE is scored against the true conditional effect; equations 18 and 19 "
         "are the paper's scores, against realised differences."
     )
@@ -122,7 +120,8 @@ def _beside_published(grid: Grid, roster: Roster, position: int) -> Table:
     order = list(dict.fromkeys([*TABLE_2, *grid.methods, *REFERENCES]))
     frame = published.join(frame, how="outer").loc[order].rename_axis("method").reset_index()
     ours = {
-        key: Column(key, title, fixed(1), (f"{key}_low", f"{key}_high")) for key, title in _METRICS.items()
+        key: Column(key, f"Our {title}".replace("Exact", "exact"), fixed(1), (f"{key}_low", f"{key}_high"))
+        for key, title in _METRICS.items()
     }
     columns = [
         roster.column(),
@@ -138,9 +137,7 @@ def _beside_published(grid: Grid, roster: Roster, position: int) -> Table:
     else:
         note += " The published columns are for the unrestricted mean, so compare only their order."
     name = f"paper-table-2-{position + 1}-{estimand.kind}"
-    return roster.table(
-        name, f"Table 2 of Zhao et al. (2022) beside ours on the {estimand}", frame, columns, note
-    )
+    return roster.table(name, f"Table 2 of Zhao et al. (2022) beside ours: {estimand}", frame, columns, note)
 
 
 _REASONS = [
@@ -150,6 +147,6 @@ _REASONS = [
     "oracle has a large error by it, so read each method against the oracle and constant rows.",
     "The paper reports one value for each method, with no interval. Each of our replicates draws new "
     "outcomes, a new split and a new initialisation.",
-    "The networks minimise an absolute error, so they predict in effect a median. Where the median and the "
-    "mean differ, even a perfectly trained network keeps some PEHE.",
+    "The networks minimise an absolute error, so they predict in effect a median. On RMST(1000), even "
+    "perfect medians would score an exact PEHE of about 25 days.",
 ]

@@ -16,6 +16,7 @@ from survite_bench.report.text import counted, whole
 
 _TRACEBACKS_A_METHOD = 5
 _TRACEBACK_LENGTH = 6000
+_FIRST_MESSAGE = Column("message", "First message", lambda text: text[:300], numeric=False)
 
 
 def failures(record: RunRecord, roster: Roster) -> Section:
@@ -29,8 +30,7 @@ def failures(record: RunRecord, roster: Roster) -> Section:
         cells=("replicate", "size"), scenarios=("scenario", "nunique"), message=("message", "first")
     )
     columns = [roster.column(), Column.text("status", "Status"), Column("cells", "Cells", whole)]
-    columns += [Column("scenarios", "Scenarios", whole)]
-    columns += [Column("message", "First message", lambda text: text[:300], numeric=False)]
+    columns += [Column("scenarios", "Scenarios", whole), _FIRST_MESSAGE]
     note = "results.csv has the status and message of every cell."
     blocks: list[Block] = [roster.table("failures", "Cells with no score", frame, columns, note)]
     for label, cells in lost[lost["status"] != "skipped"].groupby("method"):
@@ -47,6 +47,20 @@ def failures(record: RunRecord, roster: Roster) -> Section:
                 f"{label} has {counted(len(kinds) - _TRACEBACKS_A_METHOD, 'more distinct traceback')}."
             )
     return Section("Failures", blocks)
+
+
+def warnings(record: RunRecord, roster: Roster) -> Section:
+    """The methods that warned, as of a fit that did not converge, although their cells have scores."""
+    scores = record.scores.reindex(columns=["method", "status", "warnings"])
+    warned = scores[(scores["status"] == "ok") & scores["warnings"].notna() & (scores["warnings"] != "")]
+    if warned.empty:
+        return Section("Warnings", [])
+    frame = warned.groupby("method", as_index=False).agg(
+        cells=("status", "size"), message=("warnings", "first")
+    )
+    columns = [roster.column(), Column("cells", "Cells", whole), _FIRST_MESSAGE]
+    note = "These cells are scored like any other. results.csv has every warning."
+    return Section("Warnings", [roster.table("warnings", "Cells that gave warnings", frame, columns, note)])
 
 
 def reproduce(manifest: Manifest, roster: Roster) -> Section:

@@ -14,6 +14,8 @@ from survite_bench.report.roster import Roster
 from survite_bench.report.table import Column, Table
 from survite_bench.report.text import joined, percent, slug, whole
 
+# Scatter plots are the largest part of a page, so it has about this many.
+_PANELS = 14
 _PROFILE = [
     Column("train_rows", "Training rows", whole),
     Column("test_rows", "Test rows", whole),
@@ -57,7 +59,7 @@ def section(ranking: Ranking, roster: Roster) -> Section:
 
     grid, blocks = ranking.grid, list[Block]()
     if grid.headline.sum() > 1:
-        caption = "Blue is better than the best constant, and red is worse. Grey marks a lost cell."
+        caption = "Blue is better than the best constant, and red is worse. Hatching marks a lost cell."
         blocks.append(
             style.picture(figures.heatmap(ranking, roster), "heatmap", "Relative PEHE by scenario", caption)
         )
@@ -73,11 +75,9 @@ def section(ranking: Ranking, roster: Roster) -> Section:
 
 
 def _profile(grid: Grid) -> Table:
-    draws = grid.record.draws
-    columns = [column for column in _PROFILE if column.key in draws and draws[column.key].notna().any()]
-    means = (
-        draws[[column.key for column in columns]].astype(float).groupby(draws["scenario"].astype(str)).mean()
-    )
+    draws = grid.record.draws.reindex(columns=["scenario", *(column.key for column in _PROFILE)])
+    means = draws.set_index("scenario").astype(float).groupby(level=0).mean().dropna(axis=1, how="all")
+    columns = [column for column in _PROFILE if column.key in means]
     frame = means.reindex(grid.scenarios).rename_axis("scenario").reset_index()
     frame.insert(1, "estimand", [str(scenario.estimand) for scenario in grid.manifest.scenarios])
     note = (
@@ -128,15 +128,30 @@ def illustrated(grid: Grid) -> list[str]:
 
 
 def effects(ranking: Ranking, roster: Roster) -> Section:
-    """Predicted against true effects in the first scenario. `RunResult.plot_effects` draws the others."""
+    """Predicted against true effects in the first few scenarios, one a sweep."""
     from survite_bench.report import figures, style
 
+    grid = ranking.grid
+    groups = {
+        each.name: each.group
+        for each, judged in zip(grid.manifest.scenarios, grid.judged, strict=True)
+        if judged
+    }
+    firsts: dict[str, str] = {}
+    for name in illustrated(grid):
+        if name in groups:
+            firsts.setdefault(groups[name], name)
+    shown = list(firsts.values())[: max(1, _PANELS // max(len(grid.methods), 3))]
     caption = (
         "Each point is a test patient of the first replicate. A perfect method lies on the diagonal, and a "
         "constant on a level line."
     )
-    pictures = [
-        style.picture(figures.effects(ranking, roster, name), "effects", f"Effects in {name}", caption)
-        for name in illustrated(ranking.grid)[:1]
+    blocks: list[Block] = [
+        style.picture(
+            figures.effects(ranking, roster, name), f"effects-{number}", f"Effects in {name}", caption
+        )
+        for number, name in enumerate(shown, start=1)
     ]
-    return Section("Predicted effects", pictures)
+    if 0 < len(shown) < len(grid.scenarios):
+        blocks.append("In Python, plot_effects(scenario) on the run's result draws any other scenario.")
+    return Section("Predicted effects", blocks)

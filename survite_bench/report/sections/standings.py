@@ -24,8 +24,8 @@ def leaderboard_table(ranking: Ranking, roster: Roster, *, brief: bool = False) 
         ],
         note=["" if row["reference"] else shortfall(row) for _, row in board.iterrows()],
     )
-    columns = [Column("rank", "Rank", whole, missing=""), roster.column()]
-    columns.append(wording.ratio_column("Relative PEHE (95% interval)", HEADLINE))
+    columns = [Column("rank", "#" if brief else "Rank", whole, missing=""), roster.column()]
+    columns.append(wording.ratio_column("Relative PEHE" + ("" if brief else " (95% interval)"), HEADLINE))
     note = (
         "Relative PEHE is the error in individual effects divided by the best constant's, so below 1 a "
         "method has learned something about individuals. Geometric mean over "
@@ -35,7 +35,7 @@ def leaderboard_table(ranking: Ranking, roster: Roster, *, brief: bool = False) 
         columns += [] if brief else [Column("rank_interval", "Rank interval", str)]
         columns += [Column.text("tie_group", "Ties"), Column.text("against_constant", "vs constant")]
         note += (
-            "Methods that share a letter under Ties cannot be told apart. That, the rank intervals and the "
+            " Methods that share a letter under Ties cannot be told apart. That, the rank intervals and the "
             "test against the constant are corrected for all the comparisons, and each score's interval is "
             "not."
         )
@@ -55,7 +55,9 @@ def leaderboard_table(ranking: Ranking, roster: Roster, *, brief: bool = False) 
     if frame["note"].any():
         columns.append(Column.text("note", "Unranked"))
         note += " An unranked method's score covers only its finished cells, and is not comparable."
-    return roster.table("leaderboard", f"Leaderboard of {grid.manifest.study}", frame, columns, note)
+    return roster.table(
+        "leaderboard", f"Leaderboard of the {grid.manifest.study} study", frame, columns, note
+    )
 
 
 def leaderboard(ranking: Ranking, roster: Roster) -> Section:
@@ -98,7 +100,7 @@ def pairs(ranking: Ranking, roster: Roster) -> Section:
         else f"Nothing is tested, because {wording.why_no_claims(grid)}."
     )
     note += (
-        "The win probability is the share of draws in which the method had the lower error. The replicates "
+        " The win probability is the share of draws in which the method had the lower error. The replicates "
         "are the total that gives an 80% chance of a decision if the estimated ratio is the true one."
     )
     table = roster.table("pairs", "Paired comparisons", frame, columns, note)

@@ -7,6 +7,7 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
+from survite_bench.arrays import Floats
 from survite_bench.report import statistics, wording
 from survite_bench.report.document import Banner, Block, Details, Section
 from survite_bench.report.grid import Grid
@@ -42,11 +43,12 @@ def section(grid: Grid, roster: Roster) -> Section:
         "figures were read from the plots in its repository, and each is a family's best variant, chosen "
         "using the true effects."
     ]
-    if grid.manifest.replicates < REPEATS:
+    if grid.manifest.replicates < REPEATS or grid.manifest.seed != 0:
         blocks.append(
             Banner(
-                f"This run has {grid.manifest.replicates} of their {REPEATS} repeats. Its test patients "
-                "differ from theirs, so the figures are not comparable and no wins are counted."
+                f"Their repeats are the first {REPEATS} replicates with seed 0, and this run lacks some. "
+                "Its test patients differ from theirs, so the figures are not comparable and no wins are "
+                "counted."
             )
         )
     else:
@@ -73,7 +75,7 @@ def section(grid: Grid, roster: Roster) -> Section:
     return Section("Published figures", [*blocks, Details("All ten published families", [table])])
 
 
-def _wins(grid: Grid, roster: Roster, ours: np.ndarray, best: np.ndarray) -> Table:
+def _wins(grid: Grid, roster: Roster, ours: Floats, best: Floats) -> Table:
     frame = pd.DataFrame(
         {
             "method": grid.rows,

@@ -1,0 +1,82 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import survite_bench as sb
+from survite_bench.report import RunResult
+from survite_bench.report.grid import Grid
+from survite_bench.report.roster import Roster
+from survite_bench.report.sections import paper, survhte
+
+
+def paper_run(toy, methods, **settings):
+    scenarios = [toy.scenario("mean", estimand=sb.MeanSurvival()), toy.scenario("rmst")]
+    return toy.simulate(methods, scenarios, context="paper", **settings)
+
+
+def test_each_of_the_papers_claims_is_judged_on_each_estimand(toy, tmp_path):
+    methods = {"cox": 1.0, "aft": 1.0, "rsf": lambda each: 0.4 if each.name == "rmst" else 1.0}
+    result = RunResult(
+        paper_run(toy, methods | {"csa": 0.7, "csa_dragonnet": 0.7, "cdnepk": 0.5, "mine": 0.9})
+    )
+    result.write(tmp_path)
+    claims = pd.read_csv(tmp_path / "tables" / "paper-claims.csv")
+    assert claims["pehe"].tolist() == ["holds", "contradicted", "undecided", "undecided", "holds", "holds"]
+    assert "methods holds on unrestricted mean, and is contradicted on RMST(1000)" in " ".join(result.verdict)
+
+    table = pd.read_csv(tmp_path / "tables" / "paper-table-2-1-mean.csv", index_col="method")
+    assert list(table.index[-4:]) == ["mine", "oracle", "constant", "zero"]
+    assert table.loc["cdnepk", ["published_pehe", "published_ate_error"]].tolist() == [264.59, 67.35]
+    ours = result.scores.query("method == 'cdnepk' and scenario == 'mean'")["realised_pehe"].mean()
+    assert table.loc["cdnepk", "realised_pehe"] == pytest.approx(ours)
+
+
+@pytest.mark.parametrize(
+    ("methods", "replicates"),
+    [({"cox": 1.0, "csa": 0.5}, 20), ({"cox": 1.0}, 20), (dict.fromkeys(paper.TABLE_2, 1), 3)],
+)
+def test_a_claim_is_not_tested_without_its_methods_or_enough_replicates(toy, methods, replicates):
+    grid = Grid(paper_run(toy, methods, replicates=replicates))
+    assert set(paper.section(grid, Roster(grid.manifest)).blocks[0].frame["pehe"]) == {"not tested"}
+
+
+def test_perfect_medians_score_what_the_paper_report_says():
+    truth = sb.make_dataset("actg").sample(seed=0).truth
+    days = np.arange(5, 1000, 10.0)
+    medians = [
+        10 * sum(truth.expected(sb.SurvivalProbability(day), arm, slice(None)) > 0.5 for day in days)
+        for arm in (0, 1)
+    ]
+    errors = medians[1] - medians[0] - truth.effect(sb.RMST(1000))
+    assert np.sqrt(np.mean(errors**2)) == pytest.approx(25, abs=1.5)
+
+
+def survhte_run(toy, replicates):
+    dials = {"scenario": ["A", "D"], "configuration": ["RCT-50"]}
+    scenarios = toy.swept("fresh", dials) + toy.swept("theirs", dials, published_split=True)
+    methods = {"a": lambda each: 5.0 if each.group == "theirs" else 0.5, "b": 0.9}
+    record = toy.simulate(methods, scenarios, replicates, context="survhte")
+    # Their best is 3.4717 in A and 6.398 in D. Replicates past their repeats must not count.
+    record.scores["realised_pehe"] = np.where(record.scores["replicate"] < 10, 5.0, 100.0)
+    return record
+
+
+def test_the_published_splits_are_context_and_stay_out_of_the_verdict(toy):
+    record = survhte_run(toy, 12)
+    toy.lose(
+        record, record.scores.eval("method == 'a' and replicate == 0 and scenario.str.contains('theirs.*=A')")
+    )
+    first = RunResult(record).leaderboard.iloc[0]
+    assert (first["method"], first["rank"]) == ("a", 1)
+    assert first["relative_pehe"] == pytest.approx(0.5, abs=0.05)
+
+    _, wins, cells, _ = survhte.section(Grid(record), Roster(record.manifest)).blocks
+    counts = wins.frame.set_index("method").loc[["a", "b"], ["below_their_best", "cells"]]
+    assert counts.to_numpy().tolist() == [[1, 1], [1, 2]]
+    assert cells.frame["their_best"].tolist() == pytest.approx([3.4717, 6.398], abs=5e-4)
+    assert cells.frame["ours_b"].tolist() == [5, 5]
+
+
+def test_no_wins_are_counted_on_fewer_than_their_ten_repeats(toy):
+    record = survhte_run(toy, 9)
+    assert "no wins are counted" in survhte.section(Grid(record), Roster(record.manifest)).blocks[1].text

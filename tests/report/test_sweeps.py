@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from survite_bench import InputError
+from survite_bench.report import RunResult
+
+LEVELS = [0, 0.5, 1]
+
+
+@pytest.fixture
+def coverage(toy):
+    def falling(slope):
+        return lambda each: 1 - slope * each.sweep["prior_coverage"]
+
+    methods = {"plain": 1.0, "clipped": falling(0.2), "learner": falling(0.5), "poor": falling(0.02)}
+    flags = {
+        "clipped": {"name": "plain", "impose_prior": True},
+        "learner": {"uses_prior": True},
+        "poor": {"uses_prior": True},
+    }
+    return toy.simulate(methods, toy.swept("toy", {"prior_coverage": LEVELS}), flags=flags)
+
+
+def test_the_change_from_the_first_level_is_paired_by_replicate(coverage):
+    cells = coverage.scores.query("method == 'learner'")
+    logs = np.log(cells.pivot(index="replicate", columns="scenario", values="relative_pehe"))
+    test = stats.ttest_rel(logs["toy[prior_coverage=1]"], logs["toy[prior_coverage=0]"])
+    row = RunResult(coverage).sweep().set_index(["method", "level"]).loc[("learner", "1")]
+    assert [row["change_low"], row["change_high"]] == pytest.approx(np.exp(test.confidence_interval()))
+    assert row["pehe_covered"] == pytest.approx(cells["pehe_covered"][-20:].mean())
+
+
+def test_the_verdict_says_who_gains_from_rules_and_who_beats_imposing_them(coverage):
+    verdict = " ".join(RunResult(coverage).verdict)
+    assert "the error falls for learner (ratio 0.5" in verdict
+    assert "No change is shown for plain" in verdict
+    assert "learner beats clipped at 0.5 and 1" in verdict
+    assert "poor is never shown to beat clipped, and loses to it at 0.5 and 1" in verdict
+
+
+def test_a_method_is_held_against_its_own_control_where_it_has_one(toy):
+    flags = {
+        "one": {"uses_prior": True},
+        "one clipped": {"name": "one", "withhold_prior": True, "impose_prior": True},
+        "two": {"uses_prior": True},
+        "other clipped": {"impose_prior": True},
+    }
+    record = toy.simulate(dict.fromkeys(flags, 0.8), toy.swept("toy", {"prior_error": LEVELS}), flags=flags)
+    (contest,) = [each for each in RunResult(record).verdict if "imposing" in each]
+    assert contest.count("clipped") == 2
+    assert "one is never shown to beat one clipped; two is never shown to beat other clipped" in contest
+
+
+def test_a_control_is_dashed_in_its_methods_colour(coverage):
+    for figure in (RunResult(coverage).plot_sweep(), RunResult(coverage).plot_coverage()):
+        plain, clipped, learner = figure.axes[0].lines[:3]
+        assert plain.get_color() == clipped.get_color() != learner.get_color()
+        assert (plain.get_linestyle(), clipped.get_linestyle()) == ("-", "--")
+
+
+def test_a_level_with_a_lost_cell_has_no_score(toy, coverage):
+    lost = "method == 'learner' and replicate == 0 and scenario == 'toy[prior_coverage=1]'"
+    curve = RunResult(toy.lose(coverage, coverage.scores.eval(lost))).sweep().query("method == 'learner'")
+    assert curve["relative_pehe"].isna().tolist() == [False, False, True]
+
+
+def test_several_dials_of_any_type_give_curves_and_heat_maps(toy):
+    dials = {"outcome": ["b", "a"], "n": [100, 10, 10_000], "bounds": [[0.1, 0.9], [0.2, 0.8]]}
+    methods = {"a": lambda each: {"a": 2, "b": 1}[each.sweep["outcome"]] * each.sweep["n"] ** -0.25}
+    result = RunResult(toy.simulate(methods, toy.swept("toy", dials), noise=0.0))
+    assert result.sweep("outcome").loc[1, "change"] == pytest.approx(2)
+    assert result.sweep("bounds")["level"][:2].tolist() == ["[0.1, 0.9]", "[0.2, 0.8]"]
+    painted = np.exp(result.plot_grid("outcome", "n").axes[0].collections[0].get_array())
+    np.testing.assert_allclose(painted, np.outer([1, 2], np.array(dials["n"]) ** -0.25))
+    with pytest.raises(InputError, match="Several sweeps fit"):
+        result.plot_sweep()
+    with pytest.raises(InputError, match="Did you mean 'outcome'"):
+        result.plot_sweep("outcomes")
+    with pytest.raises(InputError, match="does not split"):
+        result.plot_coverage("n")
+
+
+def test_a_sweep_through_an_effect_that_does_not_vary_is_in_absolute_terms(toy, tmp_path):
+    scenarios = toy.swept("toy", {"spread": [0, 1], "kind": ["x", "y"]})
+    result = RunResult(toy.simulate({"a": 0.8}, scenarios, flat=[each.name for each in scenarios[:2]]))
+    assert result.sweep("spread").loc[0, "pehe"] == pytest.approx(80, abs=6)
+    result.write(tmp_path)
+    assert (tmp_path / "figures" / "sweep-grid-1-1-2.pdf").exists()
