@@ -25,7 +25,7 @@ SHAPES: dict[str, tuple[str, dict[str, Any]]] = {
     "actg": ("actg", {}),
     "cui": ("cui", {"scenario": 1}),
     "wide": ("synthetic", {"covariates": 500}),
-    "ties": ("cui", {"scenario": 2}),
+    "ties": ("cui", {"scenario": 3}),
     "few_treated": ("synthetic", _ORDINARY | {"treated_share": 0.05}),
     "censored": ("synthetic", _ORDINARY | {"censored_share": 0.9}),
 }
