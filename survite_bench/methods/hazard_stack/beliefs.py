@@ -17,22 +17,30 @@ Family = tuple[Role, str]
 # the size of a coefficient in probit units. The data revise both.
 FAMILIES: dict[Family, tuple[float, float]] = {
     (Role.PROGNOSIS, "constant"): (np.inf, 2.0),
-    (Role.PROGNOSIS, "linear"): (6.0, 0.2),
+    (Role.PROGNOSIS, "linear"): (10.0, 0.2),
     (Role.PROGNOSIS, "smooth"): (0.5, 0.15),
     (Role.PROGNOSIS, "hinge"): (0.3, 0.2),
     (Role.PROGNOSIS, "step"): (0.5, 0.2),
     (Role.PROGNOSIS, "product"): (0.7, 0.2),
     (Role.PROGNOSIS, "rule"): (0.3, 0.2),
-    (Role.EFFECT, "constant"): (4.0, 0.35),
-    (Role.EFFECT, "linear"): (2.0, 0.15),
-    (Role.EFFECT, "smooth"): (0.3, 0.15),
-    (Role.EFFECT, "hinge"): (0.3, 0.2),
-    (Role.EFFECT, "step"): (0.5, 0.2),
-    (Role.EFFECT, "product"): (0.5, 0.2),
+    (Role.PROGNOSIS, "propensity"): (5.0, 0.2),
+    (Role.EFFECT, "constant"): (10.0, 0.4),
+    (Role.EFFECT, "linear"): (2.0, 0.12),
+    (Role.EFFECT, "smooth"): (0.2, 0.15),
+    (Role.EFFECT, "hinge"): (0.2, 0.2),
+    (Role.EFFECT, "step"): (0.35, 0.2),
+    (Role.EFFECT, "product"): (0.35, 0.2),
     (Role.EFFECT, "rule"): (3.0, 0.2),
+    (Role.CONTRAST, "linear"): (2.0, 0.12),
+    (Role.CONTRAST, "smooth"): (0.1, 0.15),
+    (Role.CONTRAST, "hinge"): (0.1, 0.2),
+    (Role.CONTRAST, "step"): (0.2, 0.2),
+    (Role.CONTRAST, "product"): (0.2, 0.2),
+    (Role.CONTRAST, "risk"): (0.5, 0.15),
     (Role.SLOPE, "constant"): (np.inf, 0.7),
     (Role.SLOPE, "bend"): (np.inf, 0.12),
     (Role.SLOPE, "linear"): (0.2, 0.1),
+    (Role.SLOPE, "risk"): (0.5, 0.1),
     (Role.SLOPE, "other"): (0.1, 0.1),
     (Role.SLOPE_EFFECT, "constant"): (0.3, 0.25),
     (Role.SLOPE_EFFECT, "bend"): (0.2, 0.3),
@@ -57,7 +65,11 @@ def family(term: Term, basis: Basis) -> Family:
     if not term.factors:
         return term.role, "constant"
     column, shape, _ = term.factors[0]
-    kind = "product" if len(term.factors) > 1 else "rule" if column >= basis.covariates else KINDS[shape]
+    kind = KINDS[shape]
+    if len(term.factors) > 1:
+        kind = "product"
+    elif kind == "linear" and basis.sources[column] != "covariate":
+        kind = basis.sources[column]
     return term.role, kind if (term.role, kind) in FAMILIES else "other"
 
 
@@ -75,7 +87,7 @@ def spike_and_slab(shares: Mapping[Term, float], basis: Basis, link: Link) -> Sp
     share = np.array(list(shares.values()))
     groups: dict[tuple[str, Hashable], list[int]] = defaultdict(list)
     for position, (term, (role, kind)) in enumerate(zip(shares, families, strict=True)):
-        if kind == "constant" or np.isinf(FAMILIES[role, kind][0]):
+        if kind in ("constant", "propensity", "risk") or np.isinf(FAMILIES[role, kind][0]):
             continue
         keys: dict[str, Hashable] = {"role": role, "kind": kind, "family": (role, kind)}
         if len(term.factors) == 1 and kind != "bend":

@@ -16,6 +16,7 @@ from survite_bench.methods.hazard_stack.terms import Basis, Factor, Product, Rol
 Shares = dict[Term, float]
 
 LOCATION = (Role.PROGNOSIS, Role.EFFECT)
+SCORES = ("propensity", "risk")
 MOST_SINGLES = 350  # For each role.
 MOST_SLOPES = 40
 NEW_PRODUCTS = 60
@@ -32,10 +33,14 @@ def _evenly(terms: Sequence[Term], basis: Basis) -> Shares:
 
 
 def baseline(sample: Sample) -> Shares:
-    """The terms without a covariate: the baseline curve, and the treatment's effect on it."""
+    """The terms that are always offered: the baseline curve, the treatment's effect on it, and the scores."""
     bends = [(Factor(-1, Shape.BEND, knot),) for knot in range(len(sample.clock.knots))]
-    terms = [Term(role) for role in Role]
+    terms = [Term(role) for role in Role if role != Role.CONTRAST]
     terms += [Term(role, bend) for role in (Role.SLOPE, Role.SLOPE_EFFECT) for bend in bends]
+    for column, source in enumerate(sample.basis.sources):
+        if source in SCORES:
+            roles = [role for role in Role if (role, source) in FAMILIES]
+            terms += [Term(role, (Factor(column, Shape.LINEAR),)) for role in roles]
     return _evenly(terms, sample.basis)
 
 
@@ -43,7 +48,7 @@ def _evidence(
     sample: Sample, row: Derivatives, role: Role, left: Sequence[Product], right: Sequence[Product]
 ) -> Floats:
     """Roughly, the log Bayes factor for adding each product of a left and a right part: a score test."""
-    exposure = sample.exposure if role.by_treatment else np.ones(len(sample.exposure))
+    exposure = sample.exposure[role]
     weight, score = row.shift_shift * exposure**2, row.shift * exposure
     scores, sums, squares = np.zeros((3, len(left), len(right)))
     for rows in sample.blocks():
@@ -65,11 +70,12 @@ def _best(merit: Floats, count: int) -> list[int]:
 def singles(sample: Sample, row: Derivatives, curved: bool) -> Shares:
     """Terms of one covariate: all of them, or in a wide table the most promising."""
     basis = sample.basis
-    factors = [Factor(column, Shape.LINEAR) for column in range(basis.columns)]
+    columns = [column for column, source in enumerate(basis.sources) if source not in SCORES]
+    factors = [Factor(column, Shape.LINEAR) for column in columns]
     if curved:
-        factors += [factor for column in range(basis.covariates) for factor in basis.curved(column)]
+        factors += [factor for column in columns for factor in basis.curved(column)]
     chosen: Shares = {}
-    for role in LOCATION:
+    for role in filter(sample.has, LOCATION):
         shares = _evenly([Term(role, (factor,)) for factor in factors], basis)
         terms = list(shares)
         if len(terms) > MOST_SINGLES:
@@ -85,21 +91,41 @@ def singles(sample: Sample, row: Derivatives, curved: bool) -> Shares:
 
 def _relevance(basis: Basis, inclusion: Mapping[Term, float]) -> Floats:
     """Each column's share of the attention: most goes to those that matter alone, and to the rules."""
-    found = np.zeros(basis.columns)
+    found = np.array([source == "rule" for source in basis.sources], dtype=float)
     for term, chance in inclusion.items():
         if len(term.factors) == 1 and term.factors[0].shape != Shape.BEND:
             found[term.factors[0].column] += chance
-    found[basis.covariates :] = 1
-    weights = np.minimum(found, 1) + min(0.2, 4 / basis.columns)
+    # The scores come last, and have only their own terms.
+    found = found[: sum(source not in SCORES for source in basis.sources)]
+    weights = np.minimum(found, 1) + min(0.2, 4 / len(found))
     return weights / weights.sum()
+
+
+def _likely(basis: Basis, inclusion: Mapping[Term, float]) -> dict[Product, float]:
+    """The functions of covariates that probably shift the index, with their chances summed over roles."""
+    chances: dict[Product, float] = {}
+    for term, chance in inclusion.items():
+        if term.role < Role.SLOPE and family(term, basis)[1] not in ("constant", *SCORES):
+            chances[term.factors] = chances.get(term.factors, 0) + chance
+    return {factors: min(chance, 1) for factors, chance in chances.items() if chance > LIKELY}
+
+
+def contrasts(basis: Basis, shares: Shares, inclusion: Mapping[Term, float]) -> Shares:
+    """The effects that are linear, or have been in the model, as contrasts."""
+    return {
+        Term(Role.CONTRAST, term.factors): share
+        for term, share in shares.items()
+        if term.role == Role.EFFECT
+        and (kind := family(term, basis)[1]) not in ("constant", "rule")
+        and (kind == "linear" or inclusion.get(term, 0) > 0 or term not in inclusion)
+    }
 
 
 def slopes(basis: Basis, inclusion: Mapping[Term, float]) -> Shares:
     """Terms that let an effect change with time: lines, and the likely terms of the location."""
     factors = [(Factor(column, Shape.LINEAR),) for column in _best(_relevance(basis, inclusion), MOST_SLOPES)]
-    factors += [term.factors for term, chance in inclusion.items() if chance > LIKELY and term.role in LOCATION]
-    roles = (Role.SLOPE, Role.SLOPE_EFFECT)
-    return _evenly([Term(role, each) for role in roles for each in dict.fromkeys(factors) if each], basis)
+    roles, factors = (Role.SLOPE, Role.SLOPE_EFFECT), [*factors, *_likely(basis, inclusion)]
+    return _evenly([Term(role, each) for role in roles for each in dict.fromkeys(factors)], basis)
 
 
 def products(sample: Sample, row: Derivatives, inclusion: Mapping[Term, float]) -> Shares:
@@ -112,16 +138,12 @@ def products(sample: Sample, row: Derivatives, inclusion: Mapping[Term, float]) 
         children |= {step: relevance[column] / 2 / len(steps) for step in steps}
     # Half of the odds go to pairs that may have no effect alone, and half to growing the likely terms.
     parents: dict[Product, float] = {(child,): share for child, share in children.items()}
-    likely = {
-        term: chance
-        for term, chance in inclusion.items()
-        if chance > LIKELY and term.role in LOCATION and 0 < len(term.factors) < MOST_FACTORS
-    }
-    for term, chance in likely.items():
-        variants = {term.factors}
-        for factor in term.factors:
+    likely = {each: chance for each, chance in _likely(basis, inclusion).items() if len(each) < MOST_FACTORS}
+    for factors, chance in likely.items():
+        variants = {factors}
+        for factor in factors:
             flipped = factor._replace(shape=OTHER_SIDE.get(factor.shape, factor.shape))
-            variants.add(_replacing(term.factors, factor, flipped))
+            variants.add(_replacing(factors, factor, flipped))
         for parent in sorted(variants):
             parents[parent] = parents.get(parent, 0) + chance / sum(likely.values()) / len(variants) / 2
     left, right = list(parents), list(children)

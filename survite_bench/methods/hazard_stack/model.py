@@ -30,8 +30,8 @@ class Sample:
     Parameters
     ----------
     features : array of shape (n, p)
-    exposure : array of shape (n,)
-        What multiplies the terms of the treatment.
+    exposure : array of shape (len(Role), n)
+        From `exposures`. A role whose row is 0 gets no terms.
     limits : array of shape (2, n)
         From `Clock.limits`.
     """
@@ -42,11 +42,14 @@ class Sample:
     exposure: Floats
     limits: Integers
 
+    def has(self, role: Role) -> bool:
+        return bool(self.exposure[role].any())
+
     def blocks(self) -> Iterator[slice]:
         return (slice(start, start + BLOCK_ROWS) for start in range(0, len(self.features), BLOCK_ROWS))
 
     def design(self, terms: Sequence[Term], rows: slice) -> Floats:
-        return self.basis.design(self.features[rows], self.exposure[rows], terms)
+        return self.basis.design(self.features[rows], self.exposure[:, rows], terms)
 
 
 class Model:

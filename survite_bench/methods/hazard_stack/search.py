@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -29,7 +31,7 @@ class Mode:
     log_posterior: float
     row: Derivatives
 
-    def point(self, terms: list[Term]) -> Floats:
+    def point(self, terms: Sequence[Term]) -> Floats:
         return np.array([self.coefficients.get(term, 0.0) for term in terms])
 
 
@@ -46,59 +48,68 @@ class Search:
     """The state of the search on one sample: the terms on offer, and their last posterior."""
 
     def __init__(self, sample: Sample, random: np.random.Generator) -> None:
-        self.sample, self._random = sample, random
-        self._shares = candidates.baseline(sample)
+        self._sample, self._random = sample, random
         self._link: Link = LINKS[0]
-        fixed = {term: FAMILIES[family(term, sample.basis)] for term in self._shares}
-        # The likely terms, with the mean and prior variance of each.
-        self._likely = {term: (0.0, size**2) for term, (odds, size) in fixed.items() if odds > 1}
         self._inclusion: dict[Term, float] = {}
+        self._shares: Shares = {}
+        self._offer(candidates.baseline(sample))
+        beliefs = {term: FAMILIES[family(term, sample.basis)] for term in self._shares}
+        # The likely terms, with the mean and prior variance of each.
+        self._likely = {term: (0.0, size**2) for term, (odds, size) in beliefs.items() if odds > 1}
 
-    def run(self, rounds: int) -> list[Mode]:
-        """Offer lines, then curves and steps, then `rounds` of interactions. Returns the plausible links."""
-        sample, basis = self.sample, self.sample.basis
+    def grow(self, rounds: int) -> Member:
+        """Offer lines, then curves and steps, then `rounds` of interactions. Returns the last fit."""
+        sample, basis = self._sample, self._sample.basis
         for stage in range(rounds + 2):
             mode = self._modes()[0] if stage in (1, 2) else self._mode(self._link)
-            offer = candidates.baseline(sample)
+            offer = candidates.baseline(sample) | candidates.singles(sample, mode.row, curved=stage > 0)
             if stage:
                 offer |= candidates.slopes(basis, self._inclusion)
             if stage > 1:
                 offer |= candidates.products(sample, mode.row, self._inclusion)
-            self._offer(offer | candidates.singles(sample, mode.row, curved=stage > 0), distance=4)
-            self._remember(mode.link, self._sample(mode, SEARCH_SWEEPS))
+            self._offer(offer)
+            posterior = self._posterior(mode, SEARCH_SWEEPS)
+            self._remember(mode.link, posterior)
+        return self._member(mode, posterior)
+
+    def finish(self, sweeps: int) -> tuple[Mode, list[Member], Floats]:
+        """The best link's mode, a member for each plausible link, and their left-out log likelihoods."""
         self._offer(self._shares, distance=2)
         modes = self._modes()
-        return [mode for mode in modes if mode.log_posterior > modes[0].log_posterior - HOPELESS]
+        modes = [mode for mode in modes if mode.log_posterior > modes[0].log_posterior - HOPELESS]
+        members = [self._member(mode, self._posterior(mode, sweeps)) for mode in modes]
+        return modes[0], members, np.array(list(map(self._left_out, modes, members)))
 
-    def member(self, mode: Mode, sweeps: int) -> tuple[Member, Floats]:
-        """The posterior under one link, and each row's log likelihood had it been left out.
-
-        Leaving a row out moves the posterior mean by minus the covariance times the row's score, to
-        first order. The covariance is over models too, so the choice of terms is paid for.
-        """
-        posterior = self._sample(mode, sweeps)
+    def _member(self, mode: Mode, posterior: Posterior) -> Member:
         used = (posterior.inclusion > 0) | (mode.point(list(self._shares)) != 0)
-        terms = [term for term, is_used in zip(self._shares, used, strict=True) if is_used]
-        member = Member(
-            Model(mode.link, self.sample.clock, terms), posterior.mean[used], posterior.draws[:, used]
-        )
-        left_out = []
-        for rows in self.sample.blocks():
-            likelihood = Likelihood(member.model, self.sample, rows)
-            optimism = likelihood.scores(mode.point(terms), member.draws).var(axis=0)
-            left_out.append(likelihood.log(member.mean) - optimism)
-        return member, np.concatenate(left_out)
+        model = Model(mode.link, self._sample.clock, list(compress(self._shares, used)))
+        return Member(model, posterior.mean[used], posterior.draws[:, used])
 
-    def _offer(self, offer: Shares, distance: int) -> None:
+    def _left_out(self, mode: Mode, member: Member) -> Floats:
+        """Each row's log likelihood, had it been left out.
+
+        To first order, leaving a row out moves the posterior mean by minus the covariance times the
+        row's score. The covariance is over models too, so the choice of terms is paid for.
+        """
+        left_out = []
+        for rows in self._sample.blocks():
+            likelihood = Likelihood(member.model, self._sample, rows)
+            optimism = likelihood.scores(mode.point(member.model.terms), member.draws).var(axis=0)
+            left_out.append(likelihood.log(member.mean) - optimism)
+        return np.concatenate(left_out)
+
+    def _offer(self, offer: Shares, distance: int = 4) -> None:
+        basis, roles = self._sample.basis, set(filter(self._sample.has, Role))
         kept = {term: self._shares[term] for term, chance in self._inclusion.items() if chance > REMEMBERED}
-        nearby = candidates.neighbours(self.sample.basis, self._shares, self._inclusion, distance)
-        self._shares = dict(sorted((nearby | kept | offer).items()))
+        shares = candidates.neighbours(basis, self._shares, self._inclusion, distance) | kept | offer
+        shares |= candidates.contrasts(basis, shares, self._inclusion)
+        self._shares = {term: shares[term] for term in sorted(shares) if term.role in roles}
 
     def _remember(self, link: Link, posterior: Posterior) -> None:
         terms = list(self._shares)
         self._link = link
         self._inclusion = dict(zip(terms, posterior.inclusion.tolist(), strict=True))
-        always = [np.isinf(FAMILIES[family(term, self.sample.basis)][0]) for term in terms]
+        always = [np.isinf(FAMILIES[family(term, self._sample.basis)][0]) for term in terms]
         order = np.argsort(-(posterior.inclusion + always), kind="stable")[:CAPACITY]
         self._likely = {
             terms[each]: (posterior.mean[each], posterior.variance[each])
@@ -110,7 +121,7 @@ class Search:
         terms = sorted(self._likely)
         start, variance = np.array([self._likely[term] for term in terms]).T
         units = np.array([link.spread / self._link.spread if term.role < Role.SLOPE else 1 for term in terms])
-        likelihood = Likelihood(Model(link, self.sample.clock, terms), self.sample, slice(None))
+        likelihood = Likelihood(Model(link, self._sample.clock, terms), self._sample, slice(None))
         point, value = find_mode(likelihood, variance * units**2, start * units)
         return Mode(link, dict(zip(terms, point, strict=True)), value, likelihood.derivatives(point)[0])
 
@@ -118,15 +129,15 @@ class Search:
         """The mode under each link, best first."""
         return sorted(map(self._mode, LINKS), key=lambda mode: -round(mode.log_posterior, 6))
 
-    def _sample(self, mode: Mode, sweeps: int) -> Posterior:
+    def _posterior(self, mode: Mode, sweeps: int) -> Posterior:
         terms = list(self._shares)
-        model, point = Model(mode.link, self.sample.clock, terms), mode.point(terms)
+        model, point = Model(mode.link, self._sample.clock, terms), mode.point(terms)
         gradient, information = np.zeros(len(terms)), np.zeros((len(terms), len(terms)))
-        for rows in self.sample.blocks():
-            block_gradient, block_information = Likelihood(model, self.sample, rows).quadratic(point)
+        for rows in self._sample.blocks():
+            block_gradient, block_information = Likelihood(model, self._sample, rows).quadratic(point)
             gradient += block_gradient
             information += block_information
-        prior = spike_and_slab(self._shares, self.sample.basis, mode.link)
+        prior = spike_and_slab(self._shares, self._sample.basis, mode.link)
         start = np.flatnonzero([term in mode.coefficients for term in terms])
         return sample_posterior(
             information, gradient + information @ point, prior, start, sweeps, self._random

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -11,19 +13,20 @@ from pydantic import Field, NonNegativeInt
 from scipy.special import expit, logit, logsumexp, softmax
 from threadpoolctl import threadpool_limits
 
-from survite_bench.arrays import Flags, Floats
+from survite_bench.arrays import Flags, Floats, Integers
 from survite_bench.curves import Curves
 from survite_bench.data import SurvivalData, as_frame
 from survite_bench.method import Context, CurveMethod
+from survite_bench.methods.hazard_stack.candidates import SCORES
 from survite_bench.methods.hazard_stack.clock import Clock
 from survite_bench.methods.hazard_stack.model import Sample
+from survite_bench.methods.hazard_stack.scores import Score
 from survite_bench.methods.hazard_stack.search import Member, Mode, Search
-from survite_bench.methods.hazard_stack.terms import Basis, Role
+from survite_bench.methods.hazard_stack.terms import Basis, Role, Term, exposures
 from survite_bench.methods.hazard_stack.trust import SIGNS, chance_true, regional_effect, shift_to_sign
 from survite_bench.seeds import stream
 
 LEAST_WEIGHT = 0.01
-CENTRE = 0.0
 
 
 @dataclass(frozen=True)
@@ -69,18 +72,16 @@ class HazardStack(CurveMethod):
     def fit(self, data: SurvivalData, context: Context) -> Self:
         context.prior.labels(data.X)  # Refuses rules that disagree.
         self.rules_, self.inputs_ = context.prior.rules, data.X.columns
-        features = self.prepare(data, context)
-        self.basis_ = Basis(features, len(self.rules_))
-        self.clock_ = Clock(data.time, data.event)
-        limits = self.clock_.limits(data.time, data.event)
-        sample = Sample(self.basis_, self.clock_, features, data.treatment - CENTRE, limits)
         self.signs_ = np.array([SIGNS[rule.effect] for rule in self.rules_])
+        self.treated_share_ = float(data.treatment.mean())
         with threadpool_limits(context.threads):
-            members, score, mode = self._stack(sample, np.zeros(len(self.rules_), dtype=bool), context.seed)
-            self.trust_ = self._weigh_rules(sample, data, mode)
+            features = self._fit_scores(self.prepare(data, context), data, context.seed)
+            self.clock_ = Clock(data.time, data.event)
+            members, score, mode = self._stack(features, data, np.zeros(len(self.rules_), bool), context.seed)
+            self.trust_ = self._weigh_rules(features, data, mode)
             gates = (self.signs_ == 0) & (self.trust_ > 0.5)
             if gates.any():
-                gated, gated_score, _ = self._stack(sample, gates, context.seed)
+                gated, gated_score, _ = self._stack(features, data, gates, context.seed)
                 belief = expit(gated_score - score + logit(self.prior_trust))
                 members = [replace(each, weight=each.weight * (1 - belief)) for each in members]
                 members += [replace(each, weight=each.weight * belief) for each in gated]
@@ -90,49 +91,81 @@ class HazardStack(CurveMethod):
         return self
 
     def encode(self, X: Any) -> Floats:
-        """The shared matrix, and then a 0/1 column for each rule's region."""
+        """The shared matrix, after a 0/1 column for each rule's region."""
         features = super().encode(X)
         frame = as_frame(X) if isinstance(X, pd.DataFrame) else as_frame(X).set_axis(self.inputs_, axis=1)
-        return np.column_stack([features, *(rule.covers(frame) for rule in self.rules_)])
+        return np.column_stack([*(rule.covers(frame) for rule in self.rules_), features])
 
     def curves(self, features: Floats, arm: int) -> Curves:
+        features = self._with_scores(features)
         times, ticks = self.clock_.grid()
-        regions = features[:, self.basis_.covariates :]
-        signed = regions * self.signs_ * self.trust_
+        signed = features[:, : len(self.rules_)] * self.signs_ * self.trust_
         signed_trust = signed.max(axis=1, initial=0) + signed.min(axis=1, initial=0)
         survival = np.zeros((len(features), len(times)))
         for each in self.members_:
             model, mean = each.member.model, each.member.mean
-            ungated = self._ungated(features, each.gates)
-            design = self.basis_.design(features, ungated * (arm - CENTRE), model.terms)
-            location, slopes = model.location_and_slopes(design, mean)
+            exposure = self._exposure(features, arm, each.gates)
+            location, slopes = model.location_and_slopes(
+                self.basis_.design(features, exposure, model.terms), mean
+            )
             if signed_trust.any():
-                effect = [term.role == Role.EFFECT for term in model.terms]
-                values = self.basis_.design(features, ungated, model.terms)[effect]
-                spread = (each.member.draws[:, effect] @ values).std(axis=0)
-                location += (arm - 0.5) * shift_to_sign(mean[effect] @ values, spread, signed_trust)
+                effects = self._effects(features, model.terms, each.member.draws, each.gates)
+                location += (arm - 0.5) * shift_to_sign(
+                    effects.mean(axis=0), effects.std(axis=0), signed_trust
+                )
             survival += each.weight * model.survival(location, slopes, ticks)
         return Curves(times, np.minimum(survival, 1), steps=False)
 
-    def _ungated(self, features: Floats, gates: Flags) -> Floats:
-        return 1 - features[:, self.basis_.covariates :][:, gates].max(axis=1, initial=0)
+    def _fit_scores(self, features: Floats, data: SurvivalData, seed: int) -> Floats:
+        """Learn the two scores, and return the features with them."""
+        sources = ["rule"] * len(self.rules_) + ["covariate"] * (features.shape[1] - len(self.rules_))
+        basis, random = Basis(features, sources), stream(seed, "hazard_stack", "scores")
+        self.scores_ = [
+            Score(basis, features, np.ones(len(data)), data.treatment == 1, random),
+            Score(basis, features, data.time, data.event, random),
+        ]
+        features = self._with_scores(features)
+        self.basis_ = Basis(features, [*sources, *SCORES])
+        return features
 
-    def _stack(self, sample: Sample, gates: Flags, seed: int) -> tuple[list[Weighted], float, Mode]:
+    def _with_scores(self, features: Floats) -> Floats:
+        return np.column_stack([features, *(score(features) for score in self.scores_)])
+
+    def _exposure(self, features: Floats, treatment: Integers | int, gates: Flags) -> Floats:
+        gated = features[:, : len(gates)][:, gates].max(axis=1, initial=0)
+        return exposures(treatment, self.treated_share_, 1 - gated)
+
+    def _effects(self, features: Floats, terms: Sequence[Term], coefficients: Floats, gates: Flags) -> Floats:
+        """How far treatment shifts each row's index at the median event time, for rows of coefficients."""
+        shifts = [term.role in (Role.EFFECT, Role.CONTRAST) for term in terms]
+        difference = self._exposure(features, 1, gates) - self._exposure(features, 0, gates)
+        return coefficients[..., shifts] @ self.basis_.design(
+            features, difference, list(compress(terms, shifts))
+        )
+
+    def _stack(
+        self, features: Floats, data: SurvivalData, gates: Flags, seed: int
+    ) -> tuple[list[Weighted], float, Mode]:
         """The weighted members, their mixture's left-out log likelihood, and the best link's mode."""
-        sample = replace(sample, exposure=sample.exposure * self._ungated(sample.features, gates))
-        search = Search(sample, stream(seed, "hazard_stack"))
-        modes = search.run(self.rounds)
-        members, left_out = zip(*(search.member(mode, self.sweeps) for mode in modes), strict=True)
-        weights = stacking_weights(np.array(left_out))
+        exposure, limits = (
+            self._exposure(features, data.treatment, gates),
+            self.clock_.limits(data.time, data.event),
+        )
+        search = Search(
+            Sample(self.basis_, self.clock_, features, exposure, limits), stream(seed, "hazard_stack")
+        )
+        search.grow(self.rounds)
+        mode, members, left_out = search.finish(self.sweeps)
+        weights = stacking_weights(left_out)
         score = logsumexp(left_out, b=weights[:, None], axis=0).sum()
         weighted = [Weighted(member, weight, gates) for member, weight in zip(members, weights, strict=True)]
-        return weighted, float(score), modes[0]
+        return weighted, float(score), mode
 
-    def _weigh_rules(self, sample: Sample, data: SurvivalData, mode: Mode) -> Floats:
-        terms = [term for term in mode.coefficients if term.role == Role.EFFECT]
-        effect = mode.point(terms) @ self.basis_.values(sample.features, [term.factors for term in terms])
-        trust, unit = [], mode.link.spread
-        for sign, region in zip(self.signs_, sample.features[:, self.basis_.covariates :].T, strict=True):
+    def _weigh_rules(self, features: Floats, data: SurvivalData, mode: Mode) -> Floats:
+        terms, unit = list(mode.coefficients), mode.link.spread
+        effect = self._effects(features, terms, mode.point(terms), np.zeros(len(self.rules_), bool))
+        trust = []
+        for sign, region in zip(self.signs_, features.T, strict=False):
             estimate, precision = regional_effect(effect, data.treatment, mode.row, region > 0)
             trust.append(chance_true(sign, estimate / unit, precision * unit**2, self.prior_trust))
         return np.array(trust)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survite_bench.arrays import Floats
+from survite_bench.arrays import Floats, Integers
 
 LEVELS = 64  # A threshold is one of a covariate's quantiles 1/64 to 63/64.
 COARSE = 8  # The search starts with every eighth of them.
@@ -31,16 +31,23 @@ class Shape(IntEnum):
 
 
 class Role(IntEnum):
-    """Where a term acts: on the index's location or on its slope in time, in both arms or by treatment."""
+    """Where a term acts. The first three shift the index, and the last two change its slope in time.
+
+    An `EFFECT` moves the treated alone, and a `CONTRAST` moves the arms apart around their average.
+    Either can be written as the other plus a prognostic term; the data choose whichever needs fewer.
+    """
 
     PROGNOSIS = 0
     EFFECT = 1
-    SLOPE = 2
-    SLOPE_EFFECT = 3
+    CONTRAST = 2
+    SLOPE = 3
+    SLOPE_EFFECT = 4
 
-    @property
-    def by_treatment(self) -> bool:
-        return self in (Role.EFFECT, Role.SLOPE_EFFECT)
+
+def exposures(treatment: Integers | int, treated_share: float, can_respond: Floats) -> Floats:
+    """What multiplies the terms of each role, of shape (len(Role), n)."""
+    ones, treated = np.ones(len(can_respond)), treatment * can_respond
+    return np.array([ones, treated, treated - treated_share * can_respond, ones, treated])
 
 
 class Factor(NamedTuple):
@@ -66,14 +73,14 @@ class Basis:
 
     Parameters
     ----------
-    features : array of shape (n, p + rules)
-        Standardised covariates, and then a 0/1 column for the region of each prior rule.
-    rules : int
+    features : array of shape (n, len(sources))
+    sources : sequence of str
+        What each column is: a standardised "covariate", the 0/1 region of a "rule", or a standardised
+        "propensity" or "risk" score.
     """
 
-    def __init__(self, features: Floats, rules: int) -> None:
-        self.columns = features.shape[1]
-        self.covariates = self.columns - rules
+    def __init__(self, features: Floats, sources: Sequence[str]) -> None:
+        self.sources = sources
         self._quantiles = np.quantile(features, np.linspace(0, 1, LEVELS + 1), axis=0, method="lower").T
         low, high = self._quantiles[:, 0], self._quantiles[:, -1]
         self._binary = ((features == low) | (features == high)).all(axis=0)
@@ -93,7 +100,7 @@ class Basis:
 
     def curved(self, column: int) -> list[Factor]:
         """The factors that a column has besides its linear one."""
-        if self._binary[column]:
+        if self._binary[column] or self.sources[column] != "covariate":
             return []
         factors = [Factor(column, Shape.SQUARE)]
         factors += [step for step in self.steps(column) if step.shape == Shape.ABOVE]
@@ -140,9 +147,8 @@ class Basis:
         return np.clip(values, -LIMIT, LIMIT, out=values)
 
     def design(self, features: Floats, exposure: Floats, terms: Sequence[Term]) -> Floats:
-        """Each term's value, of shape (len(terms), n). `exposure` multiplies the terms of the treatment."""
+        """Each term's value, of shape (len(terms), n). `exposure` is from `exposures`."""
         values = self.values(features, [term.factors for term in terms])
         for row, term in zip(values, terms, strict=True):
-            if term.role.by_treatment:
-                row *= exposure
+            row *= exposure[term.role]
         return values
