@@ -19,7 +19,12 @@ from survite_bench.cohort.coding import Value
 from survite_bench.cohort.columns import find_column, match_rules, require_readable, typed
 from survite_bench.cohort.crossfit import CrossFitter, assign_folds, ignoring_unseen_levels
 from survite_bench.cohort.estimate import Estimate
-from survite_bench.cohort.evidence import check_rules, compare_methods, heterogeneity_test
+from survite_bench.cohort.evidence import (
+    check_rules,
+    compare_methods,
+    heterogeneity_p_value,
+    observed_by_group,
+)
 from survite_bench.cohort.modifiers import KEY_COVARIATES, boxes, lasso
 from survite_bench.cohort.overlap import balance, describe_overlap
 from survite_bench.cohort.patients import Patients, Source, load, select_patients
@@ -143,15 +148,14 @@ def analyze(
         predictions = None if newcomers is None else _score(fitter, chosen, *newcomers)
 
     key = list(importance.query("importance > 0")["covariate"].head(KEY_COVARIATES))
-    p_value, groups = heterogeneity_test(ranking, scores, fitter.folds)
     details = {"propensity": robust.propensity, "score": scores, "fold": fitter.folds + 1}
     analysis = Analysis(
         effects=_beside(patients.table, {"effect": effects, **own_labels, **details}),
         predictions=predictions,
         average=Estimate.of_mean(scores),
         unadjusted=(arm_estimate(cohort, 0, target), arm_estimate(cohort, 1, target)),
-        heterogeneity_p_value=p_value,
-        groups=groups,
+        heterogeneity_p_value=heterogeneity_p_value(ranking, scores, fitter.folds),
+        groups=observed_by_group(ranking, scores, fitter.folds),
         lasso=importance,
         lasso_explained=explained,
         key_covariates=key,

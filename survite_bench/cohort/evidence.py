@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special, stats
 
 from survite_bench.arrays import Floats, Integers
 from survite_bench.cohort.estimate import Estimate
@@ -20,7 +20,7 @@ LEAST_IN_ARM = 10
 LEAST_EVENTS = 5
 
 
-def heterogeneity_test(predicted: Floats, scores: Floats, folds: Integers) -> tuple[float, pd.DataFrame]:
+def heterogeneity_p_value(predicted: Floats, scores: Floats, folds: Integers) -> float:
     """Test whether patients with higher predictions have higher effects.
 
     Out-of-fold predictions cannot serve. Fold A's ranking has learned fold B's noise and B's has learned
@@ -36,24 +36,45 @@ def heterogeneity_test(predicted: Floats, scores: Floats, folds: Integers) -> tu
 
     Returns
     -------
-    p_value : float
+    float
         One-sided. It is 1 if the predictions do not vary.
-    groups : DataFrame
-        For each quarter of the ranking, from the lowest: ``group, patients, predicted, observed, low, high``.
     """
-    table = pd.DataFrame({"predicted": predicted, "score": scores, "fold": folds}).dropna()
-    by_fold = table.groupby("fold")
-    quantile = (by_fold["predicted"].rank() - 0.5) / by_fold["predicted"].transform("size")
+    ranked = ~np.isnan(predicted)
+    folds = folds[ranked]
+    residuals = _levelled(scores[ranked], folds) - scores[ranked].mean()
     # A ranking's signal grows about as the root of its training rows, so later folds weigh more.
-    terms = np.sqrt(table["fold"]) * (quantile - 0.5) * (table["score"] - by_fold["score"].transform("mean"))
+    terms = np.sqrt(folds) * (_quantiles(predicted[ranked], folds) - 0.5) * residuals
     spread = np.sqrt((terms**2).sum())
-    p_value = float(stats.norm.sf(terms.sum() / spread)) if spread > 0 else 1.0
-    groups = [
-        {"group": group + 1, "patients": len(rows), "predicted": rows["predicted"].mean()}
-        | Estimate.of_mean(rows["score"].to_numpy()).as_row("observed")
-        for group, rows in table.groupby((quantile * GROUPS).astype(int))
-    ]
-    return p_value, pd.DataFrame(groups)
+    return float(special.ndtr(-terms.sum() / spread)) if spread > 0 else 1.0
+
+
+def observed_by_group(predicted: Floats, scores: Floats, folds: Integers) -> pd.DataFrame:
+    """For each quarter of that ranking, from the lowest: ``group, patients, predicted, observed, low, high``.
+
+    Patients with equal predictions share a group, so there may be fewer than four.
+    """
+    ranked = ~np.isnan(predicted)
+    predicted, scores = predicted[ranked], scores[ranked]
+    groups = (_quantiles(predicted, folds[ranked]) * GROUPS).astype(int) + 1
+    return pd.DataFrame(
+        {"group": group, "patients": rows.sum(), "predicted": predicted[rows].mean()}
+        | Estimate.of_mean(scores[rows]).as_row("observed")
+        for group in np.unique(groups)
+        for rows in [groups == group]
+    )
+
+
+def _quantiles(values: Floats, folds: Integers) -> Floats:
+    """Each value's place within its fold, between 0 and 1."""
+    quantiles = np.empty(len(values))
+    for fold in np.unique(folds):
+        quantiles[folds == fold] = (stats.rankdata(values[folds == fold]) - 0.5) / np.sum(folds == fold)
+    return quantiles
+
+
+def _levelled(values: Floats, folds: Integers) -> Floats:
+    """The values with every fold moved to the overall mean."""
+    return values - np.bincount(folds, values)[folds] / np.bincount(folds)[folds] + values.mean()
 
 
 def compare_methods(effects: Mapping[str, Floats], scores: Floats, folds: Integers) -> pd.DataFrame:
@@ -66,14 +87,11 @@ def compare_methods(effects: Mapping[str, Floats], scores: Floats, folds: Intege
     A fold whose scores are high by luck leaves the other folds' low, and so gets low predictions. That would
     count against any method that follows the data, so all folds are moved to the same mean first.
     """
-
-    def levelled(values: Floats) -> Floats:
-        return values - (np.bincount(folds, values) / np.bincount(folds))[folds] + values.mean()
-
-    scores = levelled(scores)
+    scores = _levelled(scores, folds)
+    constant = (scores - scores.mean()) ** 2
     rows = [
         {"method": name, "mean_effect": effect.mean(), "spread": effect.std()}
-        | Estimate.of_mean((scores - scores.mean()) ** 2 - (scores - levelled(effect)) ** 2).as_row("gain")
+        | Estimate.of_mean(constant - (scores - _levelled(effect, folds)) ** 2).as_row("gain")
         for name, effect in effects.items()
     ]
     return pd.DataFrame(rows).sort_values("gain", ascending=False, ignore_index=True)

@@ -45,7 +45,7 @@ def effects_and_groups(effects: Floats, groups: pd.DataFrame, average: float, la
 
     ranked.axhline(0, color=GREY, linewidth=0.8)
     ranked.axhline(average, color=INK, linestyle=":", linewidth=1)
-    errors = [groups["observed"] - groups["low"], groups["high"] - groups["observed"]]
+    errors = (groups["high"] - groups["observed"]).to_numpy()
     ranked.errorbar(groups["group"], groups["observed"], errors, fmt="o", color=TREATED, label="Observed")
     ranked.plot(groups["group"] + 0.14, groups["predicted"], "D", color=CONTROL, label="Predicted")
     ranked.set_xticks([1, 2, 3, 4], ["Lowest", "2nd", "3rd", "Highest"])

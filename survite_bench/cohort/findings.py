@@ -20,10 +20,10 @@ _FEW = 10
 
 
 def time_unit(analysis: Analysis) -> str:
-    """The unit that the time column's name gives away, or else a reference to that column."""
+    """The unit that the time column's name gives away, if it does."""
     name = analysis.patients.roles["time"]
     found = re.search(r"(?<![a-z])(hour|day|week|month|year)s(?![a-z])", name.lower())
-    return found[0] if found else f"units of {name!r}"
+    return found[0] if found else "time units"
 
 
 def effect_unit(analysis: Analysis) -> str:
@@ -112,8 +112,8 @@ def cautions(analysis: Analysis) -> list[str]:
         )
     if imbalanced := list(analysis.balance["covariate"][analysis.balance["imbalanced"]]):
         found.append(
-            f"After weighting, the arms still differ in {listing(imbalanced, 5)}, so the average effect leans "
-            "on the outcome model."
+            f"After weighting, the arms still differ in {listing(imbalanced, 5)}, so the average effect "
+            "leans on the outcome model."
         )
     found += [
         f"The data contradict prior rule {rule['rule']} ({rule['effect'].replace('_', ' ')}): among its "
@@ -121,6 +121,11 @@ def cautions(analysis: Analysis) -> list[str]:
         f"({significant(rule['low'])} to {significant(rule['high'])})."
         for rule in analysis.rules.to_dict("records")
         if rule["verdict"] == "contradicted"
+    ]
+    found += [
+        f"Prior rule {rule['rule']} covers no patient. Check its units and spelling against the cohort's."
+        for rule in analysis.rules.to_dict("records")
+        if not rule["patients"]
     ]
     found += [
         f"{name} gave no result, and is not in the comparison of methods." for name in analysis.failures

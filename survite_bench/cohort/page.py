@@ -14,7 +14,7 @@ from survite_bench.cohort.modifiers import LEAST_IN_BOX
 from survite_bench.cohort.unadjusted import survival_table
 from survite_bench.estimands import RMST
 from survite_bench.report.document import Banner, Block, Bullets, Details, Document, Findings, Section
-from survite_bench.report.style import picture, shortened
+from survite_bench.report.style import picture
 from survite_bench.report.table import Column, Table
 from survite_bench.report.text import counted, fixed, percent, significant, whole
 
@@ -26,8 +26,8 @@ _ASSUMPTIONS = (
     "No hidden confounding. Among patients with the same covariates, who was treated had nothing to do "
     "with prognosis. Randomisation ensures this. In other cohorts the data cannot test it, and no "
     "interval here allows for it.",
-    "Baseline covariates. Each was known before treatment began. Adjusting for a later measurement or a later "
-    "treatment biases the effect.",
+    "Baseline covariates. Each was known before treatment began. Adjusting for a later measurement or a "
+    "later treatment biases the effect.",
     "One starting point. Time runs from the moment when treatment was decided. If patients had to survive "
     "to be treated, treatment looks better than it is.",
     "Overlap. Every kind of patient could have had either treatment.",
@@ -69,7 +69,7 @@ def page(analysis: Analysis) -> Document:
 
 
 def _effect_label(analysis: Analysis) -> str:
-    return f"Effect ({shortened(findings.effect_unit(analysis), 28)})"
+    return f"Effect ({findings.effect_unit(analysis)})"
 
 
 def _average(analysis: Analysis) -> list[Block]:
@@ -96,7 +96,7 @@ def _average(analysis: Analysis) -> list[Block]:
         }
     ).join(pd.DataFrame([each.as_row("kaplan_meier") for each in analysis.unadjusted]))
     curves = figures.survival_curves(
-        survival_table(data, analysis.estimand.reach), arms, shortened(findings.time_unit(analysis))
+        survival_table(data, analysis.estimand.reach), arms, findings.time_unit(analysis)
     )
     return [
         f"The effect is the difference in {outcome}: the {meaning} {findings.horizon(analysis)} if treated, "
@@ -202,8 +202,8 @@ def _comparability(analysis: Analysis) -> list[Block]:
     propensity = analysis.effects["propensity"].to_numpy()
     blocks: list[Block] = [
         f"For {percent(overlap['share_outside'])} of patients the chance of treatment is outside {low} to "
-        f"{high}, which leaves under a quarter of the usual chance of one of the treatments. After weighting, "
-        f"the {whole(treatment.sum())} treated patients carry the information of "
+        f"{high}, which leaves under a quarter of the usual chance of one of the treatments. After "
+        f"weighting, the {whole(treatment.sum())} treated patients carry the information of "
         f"{whole(overlap['effective_treated'])}, and the {whole((1 - treatment).sum())} controls that of "
         f"{whole(overlap['effective_control'])}.",
         picture(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
+from unicodedata import normalize
 
 import pyarrow as pa
 
@@ -24,7 +25,8 @@ def find_table(
 
     `ragged` says that the format leaves out a row's last cells when they are empty, as workbooks do.
     """
-    stripped = ((number, [cell.strip() for cell in row]) for number, row in enumerate(rows, start=1))
+    # An accent may be stored apart from its letter, which would split one label into two.
+    stripped = enumerate(([normalize("NFC", cell.strip()) for cell in row] for row in rows), start=1)
     filled = ((number, row) for number, row in stripped if any(row))
     head = list(islice(filled, _HEAD_ROWS))
     start = _header_position(head)
