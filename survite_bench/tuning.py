@@ -39,7 +39,7 @@ def tune(
     """
     candidates = _candidates(method, trials, fixed, context.seed)
     if len(candidates) == 1:
-        return clone(method).fit(data, context)
+        return method.fit(data, context)
     validation = context.validation
     if validation is None or not len(validation):
         raise InputError(

@@ -1,4 +1,4 @@
-"""Sparse linear predictors for any convex loss, and the folds that cross-fit them."""
+"""Sparse additive predictors for any convex loss, the folds that cross-fit them, and blends of models."""
 
 from collections.abc import Callable
 
@@ -11,8 +11,41 @@ from survite_bench.seeds import stream
 FOLDS = 5
 # Within about this many standard errors of zero the penalty is a ridge, which makes it smooth.
 _ROUNDING = 0.3
+# With more covariates than this, bends would cost much memory and could rarely be told from noise.
+_MOST_BENT_COLUMNS = 100
+_BLEND_SPREAD = 0.4
+# In a nuisance model, shrinkage leaves confounding behind, while noise averages out: so penalise lightly.
+NUISANCE_STRENGTH = 0.35
 
 Loss = Callable[[Floats], tuple[float, Floats]]
+
+
+class AdditiveBasis:
+    """Each covariate, then its distance from each of its inner quartiles, all standardised.
+
+    A sparse model on this basis is linear where that is enough, and bends where the data ask for it.
+    """
+
+    def __init__(self, features: Floats, weight: Floats | None = None) -> None:
+        self._range = low, high = features.min(axis=0), features.max(axis=0)
+        quartiles = np.quantile(features, [0.25, 0.5, 0.75], axis=0, method="lower")
+        useful = (np.diff(quartiles, axis=0, prepend=low[None]) > 0) & (quartiles < high)
+        useful &= features.shape[1] <= _MOST_BENT_COLUMNS
+        self._columns, self._knots = np.nonzero(useful)[1], quartiles[useful]
+        design = self._raw(features)
+        self._centre = np.average(design, axis=0, weights=weight)
+        spread = design.std(axis=0)
+        self._scale = np.where(spread > 0, spread, 1.0)
+
+    def expand(self, features: Floats) -> Floats:
+        """The design matrix. It is flat outside the training range, as a forest is."""
+        design = self._raw(np.clip(features, *self._range))
+        design -= self._centre
+        design /= self._scale
+        return design
+
+    def _raw(self, features: Floats) -> Floats:
+        return np.hstack([features, np.abs(features[:, self._columns] - self._knots)])
 
 
 def assign_folds(treatment: Integers, seed: int) -> Integers:
@@ -21,9 +54,7 @@ def assign_folds(treatment: Integers, seed: int) -> Integers:
     return np.argsort(order) % FOLDS
 
 
-def sparse_coefficients(
-    design: Floats, loss: Loss, information: float, strength: Floats | float = 1.0
-) -> Floats:
+def sparse_coefficients(design: Floats, loss: Loss, information: float, strength: Floats | float) -> Floats:
     """Minimise a negative log-likelihood plus a smoothed lasso penalty that needs no tuning.
 
     The penalty is ``strength * sqrt(log(1 + columns))`` for each standard error of a coefficient. It grows
@@ -49,3 +80,25 @@ def sparse_coefficients(
 
     start = np.zeros(design.shape[1])
     return unit * minimize(objective, start, jac=True, method="L-BFGS-B", options={"gtol": 1e-2, "ftol": 0}).x
+
+
+def blend_weights(members: Floats, loss: Loss) -> Floats:
+    """Weights for the columns of `members`, of which the first two are models' held-out predictions.
+
+    Those weights are not negative and need not add up to 1, so they can undo the models' shrinkage. A normal
+    prior around a half keeps them sensible when the data say little. The other columns are intercepts.
+    """
+    is_slope = np.arange(members.shape[1]) < 2
+    usual, precision = np.where(is_slope, 0.5, 0.0), np.where(is_slope, _BLEND_SPREAD**-2, 1.0)
+
+    def objective(weights: Floats) -> tuple[float, Floats]:
+        value, gradient = loss(members @ weights)
+        pull = precision * (weights - usual)
+        return value + pull @ (weights - usual) / 2, gradient @ members + pull
+
+    bounds = [(0 if slope else None, None) for slope in is_slope]
+    options = {"gtol": 1e-3, "ftol": 0}
+    weights: Floats = minimize(
+        objective, usual, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    ).x
+    return weights

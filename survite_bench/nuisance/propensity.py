@@ -3,44 +3,46 @@
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from survite_bench.arrays import Floats, Integers
 from survite_bench.forest import RatioForest
-from survite_bench.nuisance.linear import sparse_coefficients
+from survite_bench.nuisance.linear import NUISANCE_STRENGTH, blend_weights, sparse_coefficients
 
 _LEAF_SIZE = 10
 
 
 def held_out_propensity(
-    features: Floats, treatment: Integers, folds: Integers, trees: int, seed: int, threads: int
+    features: Floats,
+    basis: Floats,
+    prognosis: Floats,
+    treatment: Integers,
+    folds: Integers,
+    trees: int,
+    seed: int,
+    threads: int,
 ) -> Floats:
     """Blend a cross-fitted logistic model and an out-of-bag forest on the logit scale. Shape (n,).
 
-    The blend's weights are fitted by likelihood and are not negative. They undo both models' shrinkage
-    where there is confounding, and fall to zero in a randomised trial.
+    The forest reads `features`, and the logistic model their `AdditiveBasis`, `basis`. The blend also
+    adjusts for `prognosis`, the held-out expected outcome, as imbalance in it is what biases an effect.
     """
     rows, share = len(treatment), treatment.mean()
     forest = RatioForest(features, treatment.astype(float), np.ones(rows), trees, _LEAF_SIZE, seed, threads)
     # Shrinking a little towards the share keeps the logit finite in a leaf with one arm.
     local = logit(0.98 * forest.predict(features, first_row=0) + 0.02 * share) - logit(share)
     linear = np.empty(rows)
-    design = np.column_stack([np.ones(rows), features])
-    strength = np.r_[0.0, np.ones(features.shape[1])]
+    design = np.column_stack([np.ones(rows), basis])
+    strength = np.r_[0.0, np.full(basis.shape[1], NUISANCE_STRENGTH)]
     for fold in np.unique(folds):
         train = folds != fold
         loss = partial(_logistic_loss, treatment[train], logit(share))
         coefficients = sparse_coefficients(design[train], loss, train.sum() * share * (1 - share), strength)
-        linear[~train] = features[~train] @ coefficients[1:]
-    members = np.column_stack([np.ones(rows), linear, local])
-
-    def objective(weights: Floats) -> tuple[float, Floats]:
-        value, gradient = _logistic_loss(treatment, logit(share), members @ weights)
-        return value, gradient @ members
-
-    bounds = [(None, None), (0, 2), (0, 2)]
-    weights = minimize(objective, np.zeros(3), jac=True, method="L-BFGS-B", bounds=bounds).x
+        linear[~train] = basis[~train] @ coefficients[1:]
+    members = np.column_stack(
+        [linear, local, (prognosis - prognosis.mean()) / (prognosis.std() or 1.0), np.ones(rows)]
+    )
+    weights = blend_weights(members, partial(_logistic_loss, treatment, logit(share)))
     return expit(logit(share) + members @ weights)
 
 

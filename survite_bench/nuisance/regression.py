@@ -7,21 +7,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
-from scipy.optimize import nnls
 
 from survite_bench.arrays import Flags, Floats
 from survite_bench.data import SurvivalData
 from survite_bench.forest import RatioForest
 from survite_bench.method import Context, Method, in_blocks
-from survite_bench.nuisance.linear import assign_folds, sparse_coefficients
+from survite_bench.nuisance.linear import AdditiveBasis, assign_folds, blend_weights, sparse_coefficients
 from survite_bench.nuisance.scores import RobustScores, robust_scores
 from survite_bench.seeds import derive
-
-# The blend's weights have a normal prior, so that they stay sensible when the scores say little.
-_PRIOR_WEIGHTS = np.array([0.5, 0.5])
-_PRIOR_SPREAD = 0.4
-# A bend in a covariate's effect needs stronger evidence than a slope does.
-_BEND_PENALTY = 1.5
 
 
 class ScoreRegression(Method):
@@ -69,11 +62,10 @@ class ScoreRegression(Method):
         )
         self.basis_ = AdditiveBasis(features, weight)
         design = self.basis_.expand(features)
-        strength = self.penalty * np.where(np.arange(design.shape[1]) < features.shape[1], 1, _BEND_PENALTY)
 
         def additive(rows: Flags) -> Floats:
             loss = partial(_squared_loss, residual[rows], weight[rows])
-            return sparse_coefficients(design[rows], loss, weight[rows].sum(), strength)
+            return sparse_coefficients(design[rows], loss, weight[rows].sum(), self.penalty)
 
         held_out = np.empty((len(data), 2))
         held_out[:, 0] = self.forest_.predict(features, first_row=0)
@@ -81,7 +73,8 @@ class ScoreRegression(Method):
         for fold in np.unique(folds):
             held_out[folds == fold, 1] = design[folds == fold] @ additive(folds != fold)
         self.coefficients_ = additive(np.ones(len(data), bool))
-        self.blend_ = _blend(held_out, residual, weight)
+        held_out -= np.average(held_out, axis=0, weights=weight)
+        self.blend_ = blend_weights(held_out, partial(_squared_loss, residual, weight))
         # Centring the blend on the training rows leaves the average effect to the scores alone.
         self.offset_ = float(np.average(self._variation(features), weights=weight))
         return self
@@ -95,46 +88,5 @@ class ScoreRegression(Method):
         return self.blend_[0] * self.forest_.predict(features) + self.blend_[1] * additive
 
 
-class AdditiveBasis:
-    """Each covariate, then a bend at each quartile of those with many values, all standardised."""
-
-    def __init__(self, features: Floats, weight: Floats) -> None:
-        quartiles = np.quantile(features, [0.25, 0.5, 0.75], axis=0, method="lower")
-        inside = (features.min(axis=0) < quartiles) & (quartiles < features.max(axis=0))
-        self._columns, self._knots = np.nonzero(inside)[1], quartiles[inside]
-        design = self._raw(features)
-        self._centre = weight @ design / weight.sum()
-        spread = design.std(axis=0)
-        self._scale = np.where(spread > 0, spread, 1.0)
-        self._range = features.min(axis=0), features.max(axis=0)
-
-    def expand(self, features: Floats) -> Floats:
-        """The design matrix. It is flat outside the training range, as a forest is."""
-        design = self._raw(np.clip(features, *self._range))
-        design -= self._centre
-        design /= self._scale
-        return design
-
-    def _raw(self, features: Floats) -> Floats:
-        return np.hstack(
-            [
-                features,
-                np.maximum(features[:, self._columns], self._knots),
-                np.minimum(features[:, self._columns], self._knots),
-            ]
-        )
-
-
 def _squared_loss(residual: Floats, weight: Floats, predictor: Floats) -> tuple[float, Floats]:
     return float(predictor @ (weight * predictor / 2 - residual)), weight * predictor - residual
-
-
-def _blend(held_out: Floats, residual: Floats, weight: Floats) -> Floats:
-    """The most probable weights that are not negative, given held-out predictions of shape (n, members)."""
-    members = held_out - np.average(held_out, axis=0, weights=weight)
-    precision = members.T @ (weight[:, None] * members) + np.eye(members.shape[1]) / _PRIOR_SPREAD**2
-    root = np.linalg.cholesky(precision)
-    weights: Floats = nnls(
-        root.T, np.linalg.solve(root, residual @ members + _PRIOR_WEIGHTS / _PRIOR_SPREAD**2)
-    )[0]
-    return weights

@@ -12,7 +12,7 @@ from survite_bench.estimands import Estimand
 from survite_bench.forest import Steps, TimeGrid
 from survite_bench.method import BLOCK_ROWS
 from survite_bench.nuisance.hazards import HeldOutHazards
-from survite_bench.nuisance.linear import assign_folds
+from survite_bench.nuisance.linear import AdditiveBasis, assign_folds
 from survite_bench.nuisance.propensity import held_out_propensity
 from survite_bench.preprocess import Preprocessor
 from survite_bench.seeds import derive
@@ -84,13 +84,12 @@ def robust_scores(
     features = Preprocessor(data.X).transform(data.X)
     features = features if features.shape[1] else np.zeros((len(data), 1))
     treatment, floor = data.treatment, probability_floor(len(data))
-    folds = assign_folds(treatment, seed)
-    propensity = held_out_propensity(features, treatment, folds, trees, derive(seed, "propensity"), threads)
+    basis, folds = AdditiveBasis(features).expand(features), assign_folds(treatment, seed)
     # Whoever passes the horizon has a known outcome, so later events need no step.
     observed = estimand.of_times(data.time)
     grid = TimeGrid(data.time, data.event & (observed < _best_outcome(estimand)), estimand.reach)
     survival, censoring = (
-        HeldOutHazards(features, treatment, steps, folds, trees, derive(seed, name), threads)
+        HeldOutHazards(features, basis, treatment, steps, folds, trees, derive(seed, name), threads)
         for name, steps in (("survival", grid.events), ("censoring", grid.censorings))
     )
     follow_up = FollowUp.of(data.time, data.event)
@@ -111,6 +110,9 @@ def robust_scores(
         robust[rows] = robust_outcome(
             grid.events.of_rows(rows), observed[rows], expected, np.maximum(staying, floor)
         )
+    propensity = held_out_propensity(
+        features, basis, outcome.mean(axis=1), treatment, folds, trees, derive(seed, "propensity"), threads
+    )
     # A rare arm's true propensities may be under the floor, which must leave room for them.
     share = treatment.mean()
     propensity = np.clip(propensity, min(floor, share / 4), 1 - min(floor, (1 - share) / 4))
