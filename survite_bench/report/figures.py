@@ -79,7 +79,7 @@ def paint(
     brightness = mesh.to_rgba(logs)[..., :3] @ [0.299, 0.587, 0.114]
     for (row, column), text in zip(np.ndindex(rows, columns), texts, strict=False):
         if not np.isnan(logs[row, column]):
-            colour = "white" if brightness[row, column] < 0.5 else INK
+            colour = "white" if brightness[row, column] < 0.56 else INK
             axes.text(
                 column, row, text, ha="center", va="center", fontsize=7.5, color=colour, in_layout=False
             )
@@ -214,7 +214,9 @@ def cost(ranking: Ranking, roster: Roster) -> Figure:
         front["fit_seconds"], front[HEADLINE].cummin(), where="post", color=GREY, linewidth=0.8, zorder=1
     )
     handles.append(axes.axhline(1, **roster.look("constant")))
-    axes.margins(0.08)
+    axes.margins(y=0.08)
+    if len(board):
+        axes.set_xlim(board["fit_seconds"].min() / 1.5, board["fit_seconds"].max() * 1.5)
     log_axis(axes.xaxis)
     log_axis(axes.yaxis)
     axes.grid()

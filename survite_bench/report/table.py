@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
 from pathlib import Path
+from textwrap import wrap
 from typing import Any
 
 import pandas as pd
@@ -137,22 +138,24 @@ class Table:
         return "\n\n".join(filter(None, parts))
 
     def latex(self) -> str:
-        """A ``table`` float. It needs only the booktabs package."""
-        head = " & ".join(escape_latex(column.title) for column in self.columns)
+        """A ``table`` float. It needs booktabs, and shrinks to fit the line if graphicx is loaded."""
+        head = " & ".join(map(_latex_heading, self.columns))
         return "\n".join(
             [
-                r"% Needs \usepackage{booktabs}.",
+                r"% Needs \usepackage{booktabs}. With \usepackage{graphicx}, a wide table shrinks to fit.",
                 r"\begin{table}",
                 r"\centering\small",
                 rf"\caption{{{escape_latex(f'{self.caption}. {self.note}'.strip())}}}",
-                rf"\label{{tab:{self.name}}}",
+                rf"\label{{tab:{self.name}}}\smallskip",
+                r"\providecommand{\resizebox}[3]{#3}",
+                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 rf"\begin{{tabular}}{{{''.join('r' if each.numeric else 'l' for each in self.columns)}}}",
                 r"\toprule",
                 head + r" \\",
                 r"\midrule",
                 *(" & ".join(row) + r" \\" for row in self._rows(_latex_cell, r"\textit{%s}")),
                 r"\bottomrule",
-                r"\end{tabular}",
+                r"\end{tabular}}",
                 r"\end{table}",
                 "",
             ]
@@ -206,6 +209,14 @@ def _html_cells(column: Column, keys: pd.Series, cells: list[tuple[str, str]]) -
         + (f" <small>{escape(interval)}</small></td>" if interval else f"{blank}</td>")
         for key, (value, interval) in zip(keys, cells, strict=True)
     ]
+
+
+def _latex_heading(column: Column) -> str:
+    """A long heading is stacked, so that it does not widen its column."""
+    parts, width = re.split(r" (?=\()", column.title), 16 if column.interval else 11
+    lines = [escape_latex(line) for part in parts for line in wrap(part, width, break_long_words=False)]
+    stack = r"\\".join(lines)
+    return rf"\shortstack[{'r' if column.numeric else 'l'}]{{{stack}}}" if len(lines) > 1 else stack
 
 
 def _latex_cell(column: Column, text: str) -> str:

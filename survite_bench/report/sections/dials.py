@@ -27,6 +27,8 @@ def findings(dial: Dial) -> list[str]:
     parts = []
     for outcome, verb in (("better", "falls"), ("worse", "rises")):
         moved = last[last["outcome"] == outcome].sort_values("change", ascending=outcome == "better")
+        # If the list is cut short, it is the controls that go.
+        moved = moved.sort_values("method", key=lambda labels: labels.isin(dial.roster.parent), kind="stable")
         if len(moved):
             parts.append(
                 f"{verb} for {wording.names((_change(dial, row) for _, row in moved.iterrows()), 4)}"

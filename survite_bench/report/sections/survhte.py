@@ -13,7 +13,7 @@ from survite_bench.report.document import Banner, Block, Details, Section
 from survite_bench.report.grid import Grid
 from survite_bench.report.roster import Roster
 from survite_bench.report.table import Column, Table
-from survite_bench.report.text import fixed, whole
+from survite_bench.report.text import counted, fixed, whole
 
 REPEATS = 10
 _CELL = ["scenario", "configuration"]
@@ -40,8 +40,9 @@ def section(grid: Grid, roster: Roster) -> Section:
         "The verdict comes from fresh draws and exact truth. This section is context: it uses the splits "
         "of SurvHTE-Bench (Noroozizadeh et al. 2026) and its metric, the root mean squared error against "
         "realised differences. That metric is mostly noise, as the oracle's score shows. The published "
-        "figures were read from the plots in its repository, and each is a family's best variant, chosen "
-        "using the true effects."
+        "figures were read from the plots in its repository, which may predate the final paper. Each is a "
+        "family's best variant, chosen using the true effects. Our test rows are those that the figures "
+        "appear to use."
     ]
     if grid.manifest.replicates < REPEATS or grid.manifest.seed != 0:
         blocks.append(
@@ -67,7 +68,7 @@ def section(grid: Grid, roster: Roster) -> Section:
     ]
     for label, errors in zip(grid.rows, ours, strict=True):
         frame[f"ours_{label}"] = errors
-        columns.append(Column(f"ours_{label}", roster.shown(label), fixed(4)))
+        columns.append(Column(f"ours_{label}", f"our {roster.shown(label)}", fixed(4)))
     note = f"Means over their repeats; n/a marks a lost cell. {roster.key(grid.methods)}".strip()
     blocks.append(Table("survhte-cells", "Error against realised differences", frame, columns, note))
     columns = [*words, *(Column(key, key.replace("_", " "), fixed(4)) for key in theirs)]
@@ -92,8 +93,8 @@ def _wins(grid: Grid, roster: Roster, ours: Floats, best: Floats) -> Table:
         Column("ratio", "Ratio to their best", wording.ratio),
     ]
     note = (
-        f"Of {len(best)} cells. The ratio is a geometric mean over all of them. These are counts and not "
-        "tests: the published figures have no paired replicates."
+        f"Of {counted(len(best), 'cell')}. The ratio is a geometric mean over all of them. These are counts "
+        "and not tests: the published figures have no paired replicates."
     )
     frame = pd.concat([methods, frame[len(grid.methods) :]])
     return roster.table(
