@@ -51,8 +51,9 @@ class Clock:
         return np.array([tick - event, np.where(event, tick, len(self.times) + 1)])
 
     def grid(self) -> tuple[Floats, Integers]:
-        """Times and ticks for curves. Each time comes twice, before its events and after, to keep jumps."""
-        times = np.append(np.repeat(self.times[self._read - 1], 2), self.end)
+        """Times and ticks for curves. Each time is read just before its events too, which keeps jumps."""
+        after = self.times[self._read - 1]
+        times = np.append(np.column_stack([np.nextafter(after, 0), after]), self.end)
         return times, np.append(np.column_stack([self._read - 1, self._read]), len(self.times))
 
     def pieces(self, link: Link, ticks: Integers) -> tuple[Floats, Floats]:

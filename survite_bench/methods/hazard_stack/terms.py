@@ -112,18 +112,18 @@ class Basis:
 
     def values(self, features: Floats, products: Sequence[Product]) -> Floats:
         """Each product's value in each row, of shape (len(products), n)."""
-        columns = np.ascontiguousarray(features.T)
+        columns = cache(lambda column: features[:, column].copy())
 
         @cache
         def rank(column: int) -> Floats:
             knots, first, ties = np.unique(self._quantiles[column], return_index=True, return_counts=True)
-            return np.interp(columns[column], knots, (first + (ties - 1) / 2) / LEVELS)
+            return np.interp(columns(column), knots, (first + (ties - 1) / 2) / LEVELS)
 
         @cache
         def value(factor: Factor) -> Floats:
             if factor.shape == Shape.BEND:
                 return np.ones(len(features))
-            x, knot = columns[factor.column], self._quantiles[factor.column, factor.level]
+            x, knot = columns(factor.column), self._quantiles[factor.column, factor.level]
             match factor.shape:
                 case Shape.LINEAR:
                     return x / self._unit[factor.column]

@@ -1,0 +1,103 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from lifelines import CoxPHFitter, KaplanMeierFitter
+from scipy import stats
+from scipy.optimize import approx_fprime
+from statsmodels.miscmodels.ordinal_model import OrderedModel
+
+from survite_bench.curves import Curves, FollowUp
+from survite_bench.methods.hazard_stack import candidates
+from survite_bench.methods.hazard_stack.clock import Clock
+from survite_bench.methods.hazard_stack.links import LINKS
+from survite_bench.methods.hazard_stack.model import Likelihood, Model, Sample, find_mode
+from survite_bench.methods.hazard_stack.terms import Basis, Factor, Role, Shape, Term, exposures
+
+ODDS, HAZARDS, PROBIT = LINKS
+LAWS = {ODDS: stats.logistic, HAZARDS: stats.gumbel_l, PROBIT: stats.norm}
+LINES = [Term(Role.PROGNOSIS, (Factor(column, Shape.LINEAR),)) for column in (0, 1)]
+each_link = pytest.mark.parametrize("link", LINKS, ids=lambda link: link.name)
+
+
+def likelihood_of(link, x, time, event, extra, treatment=0):
+    clock = Clock(time, event)
+    exposure = exposures(treatment, 0.5, np.ones(len(x)))
+    sample = Sample(Basis(x, ["covariate"] * 2), clock, x, exposure, clock.limits(time, event))
+    terms = sorted([term for term in candidates.baseline(sample) if sample.has(term.role)] + extra)
+    return Likelihood(Model(link, clock, terms), sample, slice(None)), terms
+
+
+def flat_prior_fit(link, x, time, event):
+    likelihood, terms = likelihood_of(link, x, time, event, LINES)
+    point, _ = find_mode(likelihood, np.full(len(terms), 1e4), np.zeros(len(terms)))
+    return point[[terms.index(line) for line in LINES]], likelihood.log(point).sum()
+
+
+@each_link
+@given(lower=st.floats(-4, 2), width=st.floats(0.05, 3))
+def test_a_links_probability_and_derivatives_are_those_of_its_distribution(link, lower, width):
+    def exact(shift, stretch):
+        return np.log(LAWS[link].sf(lower + shift) - LAWS[link].sf(lower + width + shift + stretch))
+
+    limits, h = (np.array([lower]), np.array([lower + width])), 1e-4
+    row = link.derivatives(*limits)
+    shift = (exact(h, 0) - exact(-h, 0)) / (2 * h)
+    expected = [
+        shift,
+        (exact(0, h) - exact(0, -h)) / (2 * h),
+        max((2 * exact(0, 0) - exact(h, 0) - exact(-h, 0)) / h**2, shift**2 / 6),
+        (exact(h, -h) + exact(-h, h) - exact(h, h) - exact(-h, -h)) / (4 * h**2),
+        (2 * exact(0, 0) - exact(0, h) - exact(0, -h)) / h**2,
+    ]
+    assert link.log_probability(*limits)[0] == pytest.approx(exact(0, 0))
+    assert np.ravel(row) == pytest.approx(expected, rel=2e-3, abs=1e-2)
+    assert link.index(LAWS[link].sf(limits[0]))[0] == pytest.approx(lower, abs=1e-8)
+
+
+@each_link
+def test_the_gradient_is_the_numerical_one_with_terms_in_every_role(link):
+    random = np.random.default_rng(0)
+    x, treatment = random.normal(size=(80, 2)), random.integers(2, size=80)
+    extra = [Term(role, (Factor(0, Shape.LINEAR), Factor(1, Shape.ABOVE, 32))) for role in Role]
+    time, event = random.exponential(size=80).round(1), random.random(80) < 0.7
+    likelihood, terms = likelihood_of(link, x, time, event, extra, treatment)
+    point = random.normal(0, 0.05, len(terms))
+    numerical = approx_fprime(point, likelihood.log, 1e-7).T
+    assert likelihood.scores(point, np.eye(len(terms))) == pytest.approx(numerical, abs=1e-3)
+    assert likelihood.quadratic(point)[0] == pytest.approx(numerical.sum(axis=1), abs=1e-3)
+
+
+def test_proportional_hazards_agrees_with_lifelines_cox():
+    random = np.random.default_rng(1)
+    x = random.normal(size=(1500, 2))
+    true_time, censoring = random.weibull(1.5, 1500) * np.exp(-x @ [0.5, -0.2]), random.exponential(2, 1500)
+    time, event = np.minimum(true_time, censoring), true_time <= censoring
+    cox = CoxPHFitter().fit(pd.DataFrame(x, columns=["a", "b"]).assign(t=time, e=event), "t", "e")
+    assert flat_prior_fit(HAZARDS, x, time, event)[0] == pytest.approx(cox.params_.to_numpy(), abs=0.01)
+
+
+@pytest.mark.parametrize(("link", "name"), [(ODDS, "logit"), (PROBIT, "probit")])
+def test_on_tied_times_the_model_is_statsmodels_ordinal_regression(link, name):
+    random = np.random.default_rng(2)
+    x = random.normal(size=(800, 2))
+    time = np.digitize(x @ [0.8, -0.4] + random.normal(size=800), [-1, -0.3, 0.4, 1.2]).astype(float)
+    ordinal = OrderedModel(time, x, distr=name).fit(method="bfgs", disp=False)
+    coefficients, log_likelihood = flat_prior_fit(link, x, time, np.ones(800, dtype=bool))
+    assert -coefficients == pytest.approx(ordinal.params[:2], abs=0.01)
+    assert log_likelihood == pytest.approx(ordinal.llf, abs=0.05)
+
+
+@each_link
+@pytest.mark.parametrize("horizon", [2.0, 2.5, 4.0])
+def test_with_no_terms_the_curve_is_kaplan_meiers_even_at_a_jump(link, horizon):
+    random = np.random.default_rng(3)
+    time, event = random.poisson(2, 300).astype(float), random.random(300) < 0.7
+    clock, follow_up = Clock(time, event), FollowUp.of(time, event)
+    times, ticks = clock.grid()
+    survival = Model(link, clock, []).survival(np.zeros(1), np.ones((1, len(clock.knots) + 1)), ticks)
+    curves, reference = Curves(times, survival, steps=False), KaplanMeierFitter().fit(time, event)
+    halves = np.arange(0, horizon, 0.5)
+    assert curves.at(np.array([horizon]), follow_up)[0, 0] == pytest.approx(reference.predict(horizon))
+    assert curves.area(horizon, follow_up)[0] == pytest.approx(reference.predict(halves).sum() / 2)

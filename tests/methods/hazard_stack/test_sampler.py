@@ -1,0 +1,64 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from survite_bench.methods.hazard_stack import sampler
+from survite_bench.methods.hazard_stack.sampler import SpikeAndSlab, sample_posterior
+
+
+@pytest.fixture
+def regression():
+    """Five terms, of which two are near twins."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=(60, 5))
+    x[:, 2] = x[:, 1] + 0.2 * x[:, 2]
+    y = x @ [0.5, 0.4, 0, 0.2, 0] + random.normal(size=60)
+    return x.T @ x, x.T @ y
+
+
+def prior(odds, stands_for=1.0, group_spread=1e-6):
+    """The first term is always in, and the others are one group."""
+    members, starts = np.arange(1, 5), np.array([0, 4])
+    odds, slab = np.array([np.inf, *odds]), np.zeros(5, dtype=int)
+    return SpikeAndSlab(
+        odds, np.full(5, stands_for), members, starts, np.array([group_spread]), slab, np.array([0.2])
+    )
+
+
+@pytest.mark.parametrize(("stands_for", "group_spread"), [(1.0, 1e-6), (1.0, 2.0), (3.0, 2.0)])
+def test_the_sampler_agrees_with_enumerating_every_model(regression, monkeypatch, stands_for, group_spread):
+    monkeypatch.setattr(sampler, "SLAB_FREEDOM", 1e9)
+    monkeypatch.setattr(sampler, "TAIL_FREEDOM", 1e9)
+    information, score = regression
+    odds, shifts = np.array([0.1, 0.3, 0.5, 0.2]), np.linspace(-6, 6, 201)
+    models = np.array([(True, *rest) for rest in product([False, True], repeat=4)])
+    moved = odds * np.exp(group_spread * shifts)[:, None]
+    log_weights, means = [], np.zeros(models.shape)
+    for inside, mean in zip(models, means, strict=True):
+        precision = information[np.ix_(inside, inside)] + np.eye(inside.sum()) / 0.2
+        mean[inside] = np.linalg.solve(precision, score[inside])
+        chance = np.exp(-(shifts**2) / 2) @ (moved ** inside[1:] / (1 + moved) ** stands_for).prod(axis=1)
+        log_weights.append(np.log(chance) + (mean @ score - np.linalg.slogdet(0.2 * precision)[1]) / 2)
+    weights = softmax(log_weights)
+    random = np.random.default_rng(1)
+    posterior = sample_posterior(*regression, prior(odds, stands_for, group_spread), np.array([0]), 4000, random)
+    assert posterior.inclusion == pytest.approx(weights @ models, abs=0.03)
+    assert posterior.mean == pytest.approx(weights @ means, abs=0.015)
+    assert posterior.draws.mean(axis=0) == pytest.approx(weights @ means, abs=0.02)
+
+
+def test_without_data_the_draws_are_the_priors():
+    random = np.random.default_rng(2)
+    posterior = sample_posterior(np.zeros((5, 5)), np.zeros(5), prior([1, 1, 3, 0.25]), np.array([0]), 5000, random)
+    slab = 0.2 * sampler.SLAB_FREEDOM / random.chisquare(sampler.SLAB_FREEDOM, 100_000)
+    direct = np.sqrt(slab) * random.standard_t(sampler.TAIL_FREEDOM, 100_000)
+    assert posterior.inclusion == pytest.approx([1, 0.5, 0.5, 0.75, 0.2], abs=0.03)
+    assert np.median(np.abs(posterior.draws[:, 0])) == pytest.approx(np.median(np.abs(direct)), rel=0.1)
+
+
+def test_a_model_never_outgrows_its_capacity(regression, monkeypatch):
+    monkeypatch.setattr(sampler, "CAPACITY", 3)
+    posterior = sample_posterior(*regression, prior([1e6] * 4), np.array([0]), 50, np.random.default_rng(3))
+    assert ((posterior.draws != 0).sum(axis=1) == 3).all()
