@@ -112,7 +112,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     options = parser.parse_args(arguments)
 
-    print(f"CPU time on one thread of {describe_machine()['processor']}; {options.repeats} draws a row.\n")
+    print(f"CPU time on one thread of {describe_machine()['processor']}. Draws a row: {options.repeats}.\n")
     titles = ["Method", "Peer", "Data", "Rows", "Measure", "Ours", "Peer's"]
     measure.print_header(*titles, "Peer's / ours (range)", "PEHE, ours / peer's (95% interval)")
     failed = False

@@ -75,10 +75,10 @@ def run_case(group: type, name: str, params: tuple[Any, ...]) -> str:
 def smoke(pattern: str) -> int:
     """Run everything in this process: under asv, each case would import its libraries again."""
     cases, failures = [case for case in smallest_cases() if re.search(pattern, case[0])], 0
-    for label, *case in cases:
+    for label, group, name, params in cases:
         start = time.perf_counter()
         try:
-            outcome = run_case(*case)
+            outcome = run_case(group, name, params)
         except Exception:
             outcome, failures = f"FAILED\n{traceback.format_exc()}", failures + 1
         print(f"{label} [{time.perf_counter() - start:.1f} s] {outcome}", flush=True)

@@ -34,7 +34,7 @@ class Analyze(InFolder):
         table.to_csv(self.folder / "cohort.csv", index=False)
 
     def time_analyze(self, patients: int) -> Any:
-        columns = {name: name for name in ("time", "event", "treatment")}
+        columns: dict[str, Any] = {name: name for name in ("time", "event", "treatment")}
         file, out = self.folder / "cohort.csv", self.folder / "analysis"
         return sb.analyze(file, **columns, horizon=self.estimand.reach, out=out)
 
