@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from survite_bench.errors import InputError
+from survite_bench.files import replacing
 from survite_bench.record import RunRecord
 from survite_bench.report import RunResult
 from survite_bench.runner.score import TEXTS, score
@@ -27,7 +29,9 @@ def read_record(folder: Path) -> RunRecord:
         draws = _read_table(folder / "draws.csv", text=["scenario"])
     except (OSError, ValueError, KeyError) as error:
         raise InputError(f"{folder} has neither stored cells nor readable scores: {error}") from None
-    return RunRecord(manifest, scores, draws)
+    record = RunRecord(manifest, scores, draws)
+    examples = folder / "examples.parquet"
+    return replace(record, examples=pd.read_parquet(examples)) if examples.exists() else record
 
 
 def _read_table(path: Path, text: list[str]) -> pd.DataFrame:
@@ -41,6 +45,8 @@ def _read_table(path: Path, text: list[str]) -> pd.DataFrame:
 def write_result(record: RunRecord, folder: Path) -> RunResult:
     write_csv(record.scores, folder / "results.csv")
     write_csv(record.draws, folder / "draws.csv")
+    with replacing(folder / "examples.parquet") as temporary:
+        record.examples.to_parquet(temporary, compression="zstd")
     result = RunResult(record)
     result.write(folder)
     return result

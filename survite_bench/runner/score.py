@@ -57,7 +57,9 @@ def score(manifest: Manifest, plan: list[PlannedDraw], store: Store) -> RunRecor
         manifest,
         scores,
         profiles(plan),
-        pd.DataFrame(examples, columns=["scenario", "method", "true", "predicted"]),
+        pd.DataFrame(examples, columns=["scenario", "method", "true", "predicted"]).astype(
+            {"true": "float32", "predicted": "float32"}
+        ),
     )
 
 
