@@ -43,7 +43,9 @@ def test_the_sampler_agrees_with_enumerating_every_model(regression, monkeypatch
         log_weights.append(np.log(chance) + (mean @ score - np.linalg.slogdet(0.2 * precision)[1]) / 2)
     weights = softmax(log_weights)
     random = np.random.default_rng(1)
-    posterior = sample_posterior(*regression, prior(odds, stands_for, group_spread), np.array([0]), 4000, random)
+    posterior = sample_posterior(
+        *regression, prior(odds, stands_for, group_spread), np.array([0]), 4000, random
+    )
     assert posterior.inclusion == pytest.approx(weights @ models, abs=0.03)
     assert posterior.mean == pytest.approx(weights @ means, abs=0.015)
     assert posterior.draws.mean(axis=0) == pytest.approx(weights @ means, abs=0.02)
@@ -51,7 +53,9 @@ def test_the_sampler_agrees_with_enumerating_every_model(regression, monkeypatch
 
 def test_without_data_the_draws_are_the_priors():
     random = np.random.default_rng(2)
-    posterior = sample_posterior(np.zeros((5, 5)), np.zeros(5), prior([1, 1, 3, 0.25]), np.array([0]), 5000, random)
+    posterior = sample_posterior(
+        np.zeros((5, 5)), np.zeros(5), prior([1, 1, 3, 0.25]), np.array([0]), 5000, random
+    )
     slab = 0.2 * sampler.SLAB_FREEDOM / random.chisquare(sampler.SLAB_FREEDOM, 100_000)
     direct = np.sqrt(slab) * random.standard_t(sampler.TAIL_FREEDOM, 100_000)
     assert posterior.inclusion == pytest.approx([1, 0.5, 0.5, 0.75, 0.2], abs=0.03)
