@@ -17,6 +17,7 @@ _IDENTIFIER_NAME = re.compile(
 )
 _DATE_NAME = re.compile(r"(.*_)?date(_.*)?")
 _DATE_TEXT = r"(\d{1,4}[-/. ]?([A-Za-z]{3,9})[-/., ]*\d{2,4}|\d{1,4}([-/.])\d\d?\3\d{1,4})([ T]\d.*)?"
+_WITH_UNIT = r"-?\d[\d.,]*\s*[^\W\d][^\d]*"
 
 
 def _key(name: str) -> str:
@@ -40,6 +41,8 @@ def looks_like_identifier(column: pd.Series) -> bool:
     """Row numbers, text that is mostly unique, or many distinct values under a name such as ``pidnum``."""
     values = typed(column).dropna()
     distinct = values.nunique()
+    if values.dtype.kind == "f" and (values % 1).any():
+        return False
     if _IDENTIFIER_NAME.fullmatch(_key(str(column.name))) and distinct > max(len(values) / 2, 10):
         return True
     if isinstance(values.dtype, pd.CategoricalDtype):
@@ -47,6 +50,8 @@ def looks_like_identifier(column: pd.Series) -> bool:
         is_words = values.cat.categories.astype(str).str.match(r"[^\W\d]").mean() > 0.5 if distinct else False
         if is_words and distinct > max(len(values) / 2, 20):
             return True
+        if values.astype(str).str.fullmatch(_WITH_UNIT).all():
+            return False
     return is_identifier(column)
 
 
@@ -116,12 +121,18 @@ def repeated_identifiers(table: pd.DataFrame) -> list[str]:
 
 
 def require_readable(covariates: pd.DataFrame) -> None:
-    """Raise what the shared preprocessing would, but with the row and the flag that avoids it."""
+    """Refuse measurements that hold text or infinities, naming the row and the flag that avoids them."""
     for name, column in covariates.items():
         if column.dtype.kind not in "fO":
             continue
         numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
         odd = column.notna() & ~np.isfinite(numbers)
+        with_units = column[odd].astype(str).str.fullmatch(_WITH_UNIT)
+        if column[odd].nunique() > 20 and with_units.mean() > 0.9:
+            raise InputError(
+                f"The covariate {name!r} has numbers with a unit, such as {column[odd].iloc[0]!r} in row "
+                f"{odd.idxmax()}. Keep only the numbers, or use --ignore {name}"
+            )
         if odd.any():
             try:
                 Preprocessor(covariates[[name]])

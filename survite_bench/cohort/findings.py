@@ -152,14 +152,12 @@ def _thin_data(analysis: Analysis) -> list[str]:
     found = []
     for arm, name in enumerate(("control", "treated")):
         time, event = data.time[data.treatment == arm], data.event[data.treatment == arm]
-        if (events := np.count_nonzero(event & (time <= reach))) < _FEW:
+        if (events := int(np.sum(event & (time <= reach)))) < _FEW:
             found.append(
                 f"The {name} arm has only {counted(events, 'event')} by the horizon, so intervals are rough."
             )
-        # Few patients are left because the rest had their events, which is no loss of information.
-        if (followed := np.count_nonzero(time >= reach)) < min(
-            _FEW, np.count_nonzero(~event & (time < reach))
-        ):
+        # If few are left only because the rest had their events, no information was lost.
+        if (followed := int(np.sum(time >= reach))) < min(_FEW, int(np.sum(~event & (time < reach)))):
             found.append(
                 f"The {name} arm has only {counted(followed, 'patient')} followed to the horizon. "
                 "An earlier --horizon would be more reliable."

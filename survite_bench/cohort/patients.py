@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ from survite_bench.preprocess import Preprocessor
 from survite_bench.tables import read_with_notes
 from survite_bench.tables.limits import require_size
 
-Source = pd.DataFrame | str | Path
+Source: TypeAlias = pd.DataFrame | str | Path
 
 LEAST_PATIENTS = 5
 LEAST_EVENTS = 2

@@ -12,7 +12,7 @@ from survite_bench.errors import InputError
 from survite_bench.estimands import RMST, SurvivalProbability
 
 HorizonEstimand = RMST | SurvivalProbability
-_ESTIMANDS = {"rmst": RMST, "survival_probability": SurvivalProbability}
+_ESTIMANDS: dict[str, type[HorizonEstimand]] = {"rmst": RMST, "survival_probability": SurvivalProbability}
 _SHARE_FOLLOWED = 0.1
 
 

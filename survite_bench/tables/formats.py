@@ -29,7 +29,7 @@ def text_rows(path: Path, notes: list[str]) -> tuple[Iterator[list[str]], str]:
     encoding = detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None or "\0" in (text := raw.decode(encoding)):
         raise InputError("It is not UTF-8, UTF-16 or Windows-1252 text. Save it as CSV in UTF-8.")
-    if encoding == "Windows-1252":
+    if encoding == "Windows-1252" and not text.isascii():
         notes.append("The file is not UTF-8, and was read as Windows-1252.")
     dialect = Detector().detect(text[:_DIALECT_SAMPLE], delimiters=[",", ";", "\t", "|"])
     delimiter = (dialect and dialect.delimiter) or ","

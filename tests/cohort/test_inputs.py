@@ -38,6 +38,11 @@ MISTAKES = {
     "missing event": (lambda c: changed(c, "died", None), {}, "'died' is missing in row 7"),
     "missing arm": (lambda c: changed(c, "treated", None), {}, "'treated' is missing in row 7"),
     "stray text": (lambda c: changed(c, "age", "<5"), {}, "'age'.*'<5'.*row 7.*--ignore age"),
+    "units in cells": (
+        lambda c: c.assign(size=c.age.astype(str) + " mm"),
+        {},
+        "'size' has numbers with a unit",
+    ),
     "infinity": (lambda c: changed(c, "age", np.inf), {}, "'age' has an infinite.*row 7"),
     "late horizon": (lambda c: ending_at(c, 160), {"horizon": 200}, "horizon of up to 160.*--horizon"),
     "early horizon": (lambda c: c, {"horizon": 1e-6}, "first event.*after the horizon"),

@@ -95,6 +95,13 @@ def test_numbers_are_read_to_the_last_bit(tmp_path_factory, values, european):
     assert read_table(path)["x"].tolist() == values
 
 
+@given(st.text("aé€Ãü©ßñ", min_size=1, max_size=6), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_unicode_text_is_never_taken_for_windows_1252(tmp_path_factory, label, encoding):
+    path = tmp_path_factory.mktemp("text") / "table.csv"
+    path.write_text(f"site,age\n{label},40\n", encoding=encoding)
+    assert read_table(path)["site"].tolist() == [label]
+
+
 def test_codes_and_labels_are_not_retyped(save):
     frame = read_table(save("id,record,receptor,afp\n007,12345678901234567891,+,<5\n010,2,-,12\n"))
     assert frame.to_numpy().tolist() == [["007", "12345678901234567891", "+", "<5"], ["010", "2", "-", "12"]]
