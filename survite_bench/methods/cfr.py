@@ -12,6 +12,8 @@ from survite_bench.methods.neural.time_method import TimeMethod
 class CFR(Balancing, TimeMethod):
     """Least squares on the observed time for each arm, and an IPM between the arms. It ignores censoring."""
 
+    # A squared error in these units is smaller than an absolute one, and so is the weight that suits it.
+    defaults: ClassVar[Mapping[str, Any]] = {**TimeMethod.defaults, "ipm_weight": 0.002}
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
         **TimeMethod.search_space,
         "ipm_weight": (0.001, 0.01, 0.1),

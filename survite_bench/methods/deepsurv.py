@@ -28,11 +28,17 @@ LARGEST_LOG_RISK = 100.0
 class DeepSurv(NeuralMethod, CurveMethod):
     """h(t | x, a) = h0(t) exp(f(x, a)), with f trained on the partial likelihood of each batch."""
 
-    defaults: ClassVar[Mapping[str, Any]] = {**NeuralMethod.defaults}
+    defaults: ClassVar[Mapping[str, Any]] = {
+        **NeuralMethod.defaults,
+        "depth": 1,
+        "width": 64,
+        "dropout": 0.5,
+        "weight_decay": 0.1,
+    }
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
         features = self.prepare(data, context)
-        self._resolve_settings()
+        self._resolve_settings(len(data))
         patients = self._patients(features, data, context)
         self._train(patients, context)
         log_risk = torch.as_tensor(in_blocks(self._log_risk, patients.features))

@@ -39,21 +39,29 @@ class SurvITE(Balancing, NeuralMethod, CurveMethod):
     """
 
     intervals: Annotated[int, Field(ge=1, le=200)] = 16
-    head_depth: NonNegativeInt = 1
+    head_depth: NonNegativeInt = 0
     head_width: PositiveInt = 8
-    smoothing_weight: Weight = 1.0
+    smoothing_weight: Weight = 100.0
 
-    defaults: ClassVar[Mapping[str, Any]] = {**NeuralMethod.defaults, "ipm_weight": 0.001}
+    defaults: ClassVar[Mapping[str, Any]] = {
+        **NeuralMethod.defaults,
+        "depth": 1,
+        "dropout": 0.4,
+        "learning_rate": 0.015,
+        "weight_decay": 0.1,
+        "patience": 12,
+        "ipm_weight": 0.001,
+    }
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
         **NeuralMethod.search_space,
         "head_depth": (0, 1),
         "ipm_weight": (0.0001, 0.001, 0.01),
-        "smoothing_weight": (0.1, 1.0, 10.0),
+        "smoothing_weight": (1.0, 10.0, 100.0, 1000.0),
     }
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
         features = self.prepare(data, context)
-        self._resolve_settings()
+        self._resolve_settings(len(data))
         event_times = data.time[data.event]
         self.ends_ = np.unique(event_times)
         self.discrete_ = len(self.ends_) <= self.intervals

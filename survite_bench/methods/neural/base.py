@@ -21,6 +21,10 @@ from survite_bench.methods.neural.trainer import find_device, train, using_threa
 from survite_bench.seeds import stream
 
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+# An epoch of a large cohort is many steps. So by default it gets only the epochs that show the network
+# this many rows, and the cost does not hang on when a flat validation loss happens to stop falling.
+ROWS_SEEN = 800_000
+FEWEST_EPOCHS = 10
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -38,7 +42,8 @@ class NeuralMethod(Method):
     learning_rate, weight_decay : float
         Adam's. The decay is decoupled, as in AdamW.
     averaging : float
-        The weights that predict are a moving average over about this many epochs. 0 takes the last.
+        The weights that predict are a moving average over about this share of the steps so far.
+        0 takes the last weights, and 1 the mean of all.
     patience : int
         Stop after this many epochs with no better validation loss. 0 turns early stopping off.
 
@@ -57,27 +62,27 @@ class NeuralMethod(Method):
     batch_size: Annotated[int, Field(ge=2)] | None = None
     learning_rate: Annotated[float, Field(gt=0, le=1)] | None = None
     weight_decay: Weight | None = None
-    averaging: Weight | None = None
+    averaging: Annotated[float, Field(ge=0, le=1)] | None = None
     patience: NonNegativeInt | None = None
 
     defaults: ClassVar[Mapping[str, Any]] = {
-        "width": 48,
+        "width": 32,
         "depth": 2,
-        "dropout": 0.2,
-        "epochs": 100,
+        "dropout": 0.35,
+        "epochs": 150,
         "batch_size": 256,
-        "learning_rate": 0.01,
+        "learning_rate": 0.007,
         "weight_decay": 0.5,
-        "averaging": 5.0,
-        "patience": 12,
+        "averaging": 0.4,
+        "patience": 20,
         "ipm": "wasserstein",
     }
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "width": (24, 48, 100),
+        "width": (16, 32, 100),
         "depth": (1, 2, 3),
-        "dropout": (0.0, 0.1, 0.2, 0.4),
-        "learning_rate": (0.003, 0.01, 0.03),
-        "weight_decay": (0.0, 0.1, 0.5, 2.0),
+        "dropout": (0.1, 0.2, 0.35, 0.5),
+        "learning_rate": (0.003, 0.007, 0.02),
+        "weight_decay": (0.1, 0.5, 1.0, 2.0),
     }
 
     @abstractmethod
@@ -96,8 +101,10 @@ class NeuralMethod(Method):
         unknown = np.zeros(len(data), dtype=np.int8)
         return Patients(features.astype(np.float32), data.treatment, data.time, data.event, unknown)
 
-    def _resolve_settings(self) -> None:
-        preset, given = self._preset(), self.get_params()
+    def _resolve_settings(self, rows: int) -> None:
+        preset, given = dict(self._preset()), self.get_params()
+        if preset["patience"]:
+            preset["epochs"] = min(preset["epochs"], max(ROWS_SEEN // rows, FEWEST_EPOCHS))
         self.settings_ = SimpleNamespace(
             **{name: preset[name] if value is None else value for name, value in given.items()}
         )

@@ -20,11 +20,16 @@ LEAST_SQUARED_DISTANCE = 1e-6
 LEAST_EXPONENT = -40.0
 
 
-def _squared_distances(first: Tensor, second: Tensor) -> Tensor:
-    """|x|^2 + |y|^2 - 2 x.y for all pairs, as one product."""
+def _lifted(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+    """(x, |x|^2, 1) and (-2 y, 1, |y|^2), whose inner product is |x - y|^2."""
     first_norm, second_norm = ((points * points).sum(0, keepdim=True) for points in (first, second))
-    left = torch.cat([first, first_norm, torch.ones_like(first_norm)])
-    right = torch.cat([-2 * second, torch.ones_like(second_norm), second_norm])
+    return (
+        torch.cat([first, first_norm, torch.ones_like(first_norm)]),
+        torch.cat([-2 * second, torch.ones_like(second_norm), second_norm]),
+    )
+
+
+def _squared_distances(left: Tensor, right: Tensor) -> Tensor:
     return multiply(left.T, right).clamp_min_(LEAST_SQUARED_DISTANCE)
 
 
@@ -40,7 +45,7 @@ def _transport_plan(cost: Tensor, first_mass: Tensor, second_mass: Tensor) -> Te
     for _ in range(SINKHORN_ITERATIONS):
         second_scaling = second_mass / torch.mm(first_scaling, kernel)
         first_scaling = first_mass / torch.mm(second_scaling, transposed)
-    return kernel.mul_(multiply(first_scaling.T, second_scaling))
+    return kernel.mul_(torch.mm(first_scaling.T, second_scaling))
 
 
 class _Wasserstein(torch.autograd.Function):
@@ -53,19 +58,22 @@ class _Wasserstein(torch.autograd.Function):
     def forward(
         context: Any, first: Tensor, second: Tensor, first_mass: Tensor, second_mass: Tensor
     ) -> Tensor:
-        cost = _squared_distances(first, second).sqrt_()
+        left, right = _lifted(first, second)
+        cost = _squared_distances(left, right).sqrt_()
         plan = _transport_plan(cost, first_mass, second_mass)
         distance = torch.dot(plan.view(-1), cost.view(-1))
-        context.save_for_backward(first, second, plan.div_(cost))
+        context.save_for_backward(left, right, plan.div_(cost))
         return distance
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        # The derivative of |x - y| in x is (x - y) / |x - y|.
-        first, second, pull = context.saved_tensors
-        first_gradient = (first * pull.sum(1)).sub_(multiply(second, pull.T))
-        second_gradient = (second * pull.sum(0)).sub_(multiply(first, pull))
-        return first_gradient.mul_(gradient), second_gradient.mul_(gradient), None, None
+        # The derivative of |x - y| in x is (x - y) / |x - y|. So each point is drawn to the others by
+        # the plan over the cost, and the lifted points' row of ones adds up that pull.
+        left, right, pull = context.saved_tensors
+        on_first, on_second = multiply(right, pull.T).mul_(gradient), multiply(left, pull).mul_(-gradient)
+        first_gradient = torch.addcmul(0.5 * on_first[:-2], left[:-2], on_first[-2])
+        second_gradient = torch.addcmul(on_second[:-2], right[:-2], on_second[-1], value=0.5)
+        return first_gradient, second_gradient, None, None
 
 
 def wasserstein(first: Tensor, second: Tensor, first_mass: Tensor, second_mass: Tensor) -> Tensor:
@@ -77,7 +85,7 @@ def mmd(first: Tensor, second: Tensor, first_mass: Tensor, second_mass: Tensor) 
     """The squared maximum mean discrepancy, with the kernel exp(-d^2 / the pooled points' mean d^2)."""
     points = torch.cat([first, second], dim=1)
     difference = torch.cat([first_mass, -second_mass], dim=1)
-    squared = _squared_distances(points, points)
+    squared = _squared_distances(*_lifted(points, points))
     return (difference @ torch.exp(-squared / squared.mean()) * difference).sum()
 
 

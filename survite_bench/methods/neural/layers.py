@@ -3,7 +3,7 @@
 Activations have shape (networks, units, rows), or (1, units, rows) if the networks share them. With rows
 last, a layer of all the networks is one product, and a unit's values lie together for normalisation.
 
-Each layer is one autograd node with a written gradient. At these sizes the graph and the temporary
+A hidden layer is one autograd node with a written gradient. At these sizes the graph and the temporary
 tensors of torch's own layers cost as much as the arithmetic.
 """
 
@@ -57,27 +57,6 @@ def _product(weight: Tensor, values: Tensor) -> Tensor:
     return multiply(weight.view(values.shape[0], -1, inputs), values).view(networks, outputs, -1)
 
 
-def _product_gradients(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor]:
-    """The gradients of `_product` in the values and the weights, which are a node's first two inputs."""
-    values, weight = context.saved_tensors[:2]
-    copies, inputs, rows = values.shape
-    gradient = gradient.reshape(copies, -1, rows)
-    wanted = context.needs_input_grad[0]
-    to_values = multiply(weight.view(copies, -1, inputs).mT, gradient) if wanted else None
-    return to_values, multiply(gradient, values.mT).view_as(weight)
-
-
-class _Affine(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, values: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        context.save_for_backward(values, weight)
-        return _product(weight, values).add_(bias)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        return *_product_gradients(context, gradient), gradient.sum(2, keepdim=True)
-
-
 class _HiddenStep(torch.autograd.Function):
     """A `Hidden` layer in training. It also updates the layer's running statistics.
 
@@ -109,11 +88,14 @@ class _HiddenStep(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        gain, product, mean, precision, slope = context.saved_tensors[2:]
+        values, weight, gain, product, mean, precision, slope = context.saved_tensors
         to_product, to_gain, to_bias = torch.ops.aten.native_group_norm_backward.default(
-            slope * gradient.reshape_as(slope), product, mean, precision, gain, *context.sizes, [True] * 3
+            slope.mul_(gradient.reshape_as(slope)), product, mean, precision, gain, *context.sizes, [True] * 3
         )
-        return *_product_gradients(context, to_product), to_gain, to_bias, None, None
+        copies, inputs, rows = values.shape
+        to_product, stacked = to_product.view(copies, -1, rows), weight.view(copies, -1, inputs)
+        to_values = multiply(stacked.mT, to_product) if context.needs_input_grad[0] else None
+        return to_values, multiply(to_product, values.mT).view_as(weight), to_gain, to_bias, None, None
 
 
 def _first_weights(networks: int, inputs: int, outputs: int, random: np.random.Generator) -> nn.Parameter:
@@ -134,7 +116,12 @@ class Linear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(networks, outputs, 1))
 
     def forward(self, values: Tensor) -> Tensor:
-        return _Affine.apply(values, self.weight, self.bias)
+        weight, bias = self.weight, self.bias
+        if values.shape[0] == weight.shape[0]:
+            return torch.baddbmm(bias, weight, values)
+        return torch.addmm(bias.flatten(0, 1), weight.flatten(0, 1), values.squeeze(0)).unflatten(
+            0, bias.shape[:2]
+        )
 
 
 class Hidden(nn.Module):

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
-from survite_bench.arrays import Flags, Floats, Integers, Rows
+from survite_bench.arrays import Flags, Floats, Integers
 
 HELD_OUT_SHARE = 0.2
 
@@ -30,10 +31,10 @@ class Patients:
     def __len__(self) -> int:
         return len(self.time)
 
-    def take(self, rows: Rows) -> Patients:
-        return Patients(**{name: values[rows] for name, values in vars(self).items()})
+    def take(self, rows: Integers) -> Patients:
+        return Patients(*(getattr(self, field.name).take(rows, axis=0) for field in fields(self)))
 
-    @property
+    @cached_property
     def in_arm(self) -> Flags:
         """Who is in the control arm and who in the treated arm, of shape (2, n)."""
         return self.treatment == np.arange(2)[:, None]
@@ -55,7 +56,7 @@ class Patients:
         for stratum in range(4):
             rows = random.permutation(np.flatnonzero(strata == stratum))
             held[rows[: round(HELD_OUT_SHARE * len(rows))]] = True
-        return self.take(~held), self.take(held)
+        return self.take(np.flatnonzero(~held)), self.take(np.flatnonzero(held))
 
 
 def mean_weights(groups: Flags | Floats) -> Floats:

@@ -16,8 +16,6 @@ def multiply(left: Tensor, right: Tensor) -> Tensor:
     gradient, so it serves only where autograd is off.
     """
     rows, inner, columns = *left.shape[-2:], right.shape[-1]
-    if inner == 1:
-        return left * right
     suits_onednn = HAS_ONEDNN and left.is_cpu and left.dtype == torch.float32 and not torch.is_grad_enabled()
     if rows * inner * columns < LARGE_PRODUCT or not suits_onednn:
         return torch.bmm(left, right) if left.ndim == 3 else torch.mm(left, right)
@@ -30,5 +28,7 @@ def multiply(left: Tensor, right: Tensor) -> Tensor:
 
 def _onednn(left: Tensor, right: Tensor) -> Tensor:
     # It has fast kernels only for a matrix without gaps, in either order.
-    weight = right.T if right.T.is_contiguous() else right.contiguous().T
-    return torch.ops.mkldnn._linear_pointwise(left, weight, None, "none", [], "")
+    weight = right.T
+    if not (weight.is_contiguous() or right.is_contiguous()):
+        weight = right.contiguous().T
+    return torch.ops.mkldnn._linear_pointwise.default(left, weight, None, "none", [], "")

@@ -14,6 +14,7 @@ from survite_bench.data import SurvivalData
 from survite_bench.method import Context, in_blocks
 from survite_bench.methods.neural import losses
 from survite_bench.methods.neural.base import Balancing, NeuralMethod, Weight
+from survite_bench.methods.neural.layers import tensor_like
 from survite_bench.methods.neural.network import Architecture, Chance
 from survite_bench.methods.neural.patients import Patients
 from survite_bench.methods.neural.trainer import using_threads
@@ -72,13 +73,13 @@ class TimeMethod(NeuralMethod):
         **NeuralMethod.defaults,
         "head_depth": 1,
         "truncate": True,
-        "ipm_weight": 0.01,
-        "propensity_weight": 0.1,
+        "ipm_weight": 0.005,
+        "propensity_weight": 0.2,
     }
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
         features = self.prepare(data, context)
-        self._resolve_settings()
+        self._resolve_settings(len(data))
         vars(self.settings_).update(ABSENT | vars(self.settings_))
         self.time_scale_ = float(np.minimum(data.time, self._last_time).mean())
         patients = self._patients(features, data, context)
@@ -132,22 +133,24 @@ class TimeMethod(NeuralMethod):
         turns = torch.as_tensor(np.arange(len(batch)) % shocks.shape[2], device=shocks.device)
         shocks = shocks.gather(2, turns.expand_as(log_times))
         predicted, *censoring = (log_times + shocks).clamp_max(LARGEST_LOG_TIME).exp().unbind(1)
-        if settings.loss == "censored":
-            loss = losses.censored_loss(predicted, batch, batch.event)
-        else:
-            loss = losses.squared_loss(predicted, batch)
+        time = tensor_like(batch.time, predicted)
+        bounds = losses.factual_bounds(batch, batch.event) * (settings.loss == "censored")
         if batch.knowledge.any():
-            prior = losses.prior_loss(predicted, batch, self.knowledge_shares_, settings.prior_sums)
-            loss = loss + settings.prior_weight * prior
-        if settings.censoring_weight:
-            loss = loss + settings.censoring_weight * losses.censoring_loss(predicted, censoring[0], batch)
-        if chance and settings.ipm_weight:
-            loss = loss + settings.ipm_weight * losses.imbalance(
-                representation.squeeze(0), batch, settings.ipm
+            bounds += settings.prior_weight * losses.prior_bounds(
+                batch, self.knowledge_shares_, settings.prior_sums
             )
+        loss = losses.bound_loss(predicted, time, bounds)
+        if settings.loss == "squared":
+            loss = loss + losses.squared_loss(predicted, time, batch)
+        if settings.censoring_weight:
+            term = losses.censoring_loss(predicted, censoring[0], time, batch)
+            loss = loss.add(term, alpha=settings.censoring_weight)
+        if chance and settings.ipm_weight:
+            term = losses.imbalance(representation.squeeze(0), batch, settings.ipm)
+            loss = loss.add(term, alpha=settings.ipm_weight)
         if chance and settings.propensity_weight:
-            logits = network.propensity(representation).squeeze(0)
-            loss = loss + settings.propensity_weight * losses.propensity_loss(logits, batch)
+            term = losses.propensity_loss(network.propensity(representation), batch)
+            loss = loss.add(term, alpha=settings.propensity_weight)
         return loss
 
 
@@ -170,6 +173,7 @@ class CSAFamily(Balancing, TimeMethod):
     noise_draws: NonNegativeInt = 16
     loss: Literal["censored", "squared"] = "censored"
 
+    defaults: ClassVar[Mapping[str, Any]] = {**TimeMethod.defaults, "weight_decay": 1.0}
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
         **TimeMethod.search_space,
         "ipm_weight": (0.001, 0.01, 0.1),

@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import torch
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
-from torch.optim.adam import adam
 
 from survite_bench.errors import InputError
 from survite_bench.methods.neural.network import Chance, Network
@@ -55,8 +54,8 @@ def _keep_freed_memory() -> None:
 class _Descent:
     """Adam on a network whose weights and batch statistics are views of one vector, `state`.
 
-    A step, an average or a copy of the whole network is then one operation. torch's optimiser class is
-    avoided because its first use imports the compiler, which takes longer than a fit.
+    A step, an average or a copy of the whole network is then one operation. The kernel is torch's fused
+    AdamW. Its class is avoided: the first use imports the compiler, which takes longer than a fit.
     """
 
     def __init__(self, network: Network, learning_rate: float, weight_decay: float) -> None:
@@ -71,15 +70,13 @@ class _Descent:
 
     def step(self, loss: Tensor) -> None:
         gradients = torch.autograd.grad(loss, self._parameters)
-        adam(
+        torch._fused_adamw_(
             [self._weights],
             [torch.cat([each.reshape(-1) for each in gradients])],
             [self._mean],
             [self._square],
             [],
-            [self._count],
-            fused=True,
-            decoupled_weight_decay=True,
+            [self._count.add_(1)],
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
@@ -114,15 +111,15 @@ def train(
     descent = _Descent(network, settings.learning_rate, settings.weight_decay)
     order, chance = stream(seed, "batches"), Chance(settings.dropout, seed)
     state = descent.state
-    kept = average = state.clone()
-    memory = max(settings.averaging * math.ceil(len(patients) / settings.batch_size), 1)
+    kept = average = state.clone() if settings.averaging else state
     history: list[float] = []
     steps, best_epoch, best_loss = 0, 0, math.inf
     for epoch in range(settings.epochs):
         for batch in patients.batches(settings.batch_size, order):
             descent.step(loss(batch, chance))
             steps += 1
-            average.lerp_(state, 1 / min(steps, memory))
+            if settings.averaging:
+                average.lerp_(state, 1 / max(settings.averaging * steps, 1))
         if validation is None:
             continue
         latest = state.clone()
