@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from survite_bench import nuisance
 from survite_bench.arrays import Floats
 from survite_bench.cohort.analysis import Analysis, require_free
 from survite_bench.cohort.coding import Value
@@ -31,6 +30,7 @@ from survite_bench.cohort.patients import Patients, Source, load, select_patient
 from survite_bench.cohort.unadjusted import arm_estimate, make_estimand
 from survite_bench.errors import InputError, Unavailable
 from survite_bench.method import Method, PredictsInterval
+from survite_bench.nuisance import robust_scores
 from survite_bench.prior import Knowledge, PriorKnowledge, clip_to_rules
 from survite_bench.registry import make_method
 
@@ -140,7 +140,7 @@ def analyze(
         ranking = fitter.sequential(chosen, effects)
         rival_effects, failures = _fit_rivals(fitter, rivals)
         progress("Estimating the average effect")
-        robust = nuisance.robust_scores(cohort, target, seed, threads=threads)
+        robust = robust_scores(cohort, target, seed, threads=threads)
         scores = robust.pseudo_outcome
         progress("Finding the key covariates")
         features, sources = patients.preprocessor.transform(cohort.X), patients.preprocessor.sources

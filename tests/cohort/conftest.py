@@ -6,15 +6,15 @@ from types import SimpleNamespace
 import pytest
 
 import survite_bench as sb
-from survite_bench import nuisance
 from survite_bench.cli import main
+from survite_bench.cohort import api
 
 SETTINGS = {"time": "days", "event": "died", "treatment": "treated", "method": "cox", "compare": ""}
 
 
 @pytest.fixture(autouse=True)
 def small_forests(monkeypatch):
-    monkeypatch.setattr(nuisance, "robust_scores", partial(nuisance.robust_scores, trees=40))
+    monkeypatch.setattr(api, "robust_scores", partial(api.robust_scores, trees=40))
 
 
 @pytest.fixture(scope="session")
