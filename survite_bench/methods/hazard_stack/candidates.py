@@ -21,7 +21,7 @@ MOST_SINGLES = 350  # For each role.
 MOST_SLOPES = 40
 NEW_PRODUCTS = 60
 PRODUCT_COLUMNS = 20
-MOST_FACTORS = 3
+MOST_FACTORS = 4
 LIKELY = 0.15
 OTHER_SIDE = {Shape.ABOVE: Shape.BELOW, Shape.BELOW: Shape.ABOVE}
 
@@ -111,7 +111,7 @@ def _likely(basis: Basis, inclusion: Mapping[Term, float]) -> dict[Product, floa
 
 
 def contrasts(basis: Basis, shares: Shares, inclusion: Mapping[Term, float]) -> Shares:
-    """The effects that are linear, or have been in the model, as contrasts."""
+    """The effects on offer as contrasts too, but for nonlinear ones that the last round never used."""
     return {
         Term(Role.CONTRAST, term.factors): share
         for term, share in shares.items()

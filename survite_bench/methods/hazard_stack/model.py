@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from survite_bench.arrays import Floats, Integers
+from survite_bench.arrays import Floats, Integers, Rows
 from survite_bench.methods.hazard_stack.clock import Clock
 from survite_bench.methods.hazard_stack.links import FAR, Derivatives, Link
 from survite_bench.methods.hazard_stack.terms import Basis, Role, Term
@@ -48,22 +48,22 @@ class Sample:
     def blocks(self) -> Iterator[slice]:
         return (slice(start, start + BLOCK_ROWS) for start in range(0, len(self.features), BLOCK_ROWS))
 
-    def design(self, terms: Sequence[Term], rows: slice) -> Floats:
+    def design(self, terms: Sequence[Term], rows: Rows) -> Floats:
         return self.basis.design(self.features[rows], self.exposure[:, rows], terms)
 
 
 class Model:
-    """A link and sorted terms. `design` arguments hold the terms' values, of shape (len(terms), n)."""
+    """A link and sorted terms, of which the first `split` belong to the location."""
 
     def __init__(self, link: Link, clock: Clock, terms: Sequence[Term]) -> None:
         self.link, self.clock, self.terms = link, clock, terms
-        self._split = sum(term.role < Role.SLOPE for term in terms)
-        self._profile = clock.profile(terms[self._split :])
+        self.split = sum(term.role < Role.SLOPE for term in terms)
+        self.profile = clock.profile(terms[self.split :])
 
     def location_and_slopes(self, design: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
-        """Of shapes (n,) and (n, pieces)."""
-        split = self._split
-        log_slopes = design[split:].T @ (coefficients[split:, None] * self._profile)
+        """Of shapes (n,) and (n, pieces), from the terms' values, of shape (len(terms), n)."""
+        split = self.split
+        log_slopes = design[split:].T @ (coefficients[split:, None] * self.profile)
         return coefficients[:split] @ design[:split], np.exp(np.clip(log_slopes, -8, 8))
 
     def survival(self, location: Floats, slopes: Floats, ticks: Integers) -> Floats:
@@ -80,7 +80,7 @@ class Likelihood:
     An event lies between two ticks, and a censored time after one, so tied times need no approximation.
     """
 
-    def __init__(self, model: Model, sample: Sample, rows: slice) -> None:
+    def __init__(self, model: Model, sample: Sample, rows: Rows) -> None:
         self._model = model
         self._design = sample.design(model.terms, rows)
         self._origin, self._parts = model.clock.pieces(model.link, sample.limits[:, rows])
@@ -97,20 +97,20 @@ class Likelihood:
     def derivatives(self, coefficients: Floats) -> tuple[Derivatives, Floats, Floats]:
         """Each row's derivatives, and those of its lower limit and its width in the slope coefficients."""
         limits, rises = self._limits(coefficients)
-        profile, slope_design = self._model._profile, self._design[self._model._split :]
+        profile, slope_design = self._model.profile, self._design[self._model.split :]
         lower, width = (slope_design * (profile @ rise.T) for rise in (rises[0], rises[1] - rises[0]))
         return self._model.link.derivatives(*limits), lower, width
 
     def scores(self, coefficients: Floats, directions: Floats) -> Floats:
         """Each row's derivative along some directions of shape (k, len(terms)). Shape (k, n)."""
-        split = self._model._split
+        split = self._model.split
         row, lower, width = self.derivatives(coefficients)
         location = directions[:, :split] @ self._design[:split]
         return location * row.shift + directions[:, split:] @ (lower * row.shift + width * row.width)
 
     def quadratic(self, coefficients: Floats) -> tuple[Floats, Floats]:
         """The gradient, and the Gauss-Newton information, which is never indefinite."""
-        split = self._model._split
+        split = self._model.split
         row, lower, width = self.derivatives(coefficients)
         gradient = np.concatenate([self._design[:split] @ row.shift, lower @ row.shift + width @ row.width])
         # The Cholesky factor of each row's 2 x 2 information turns the sum into two plain products.

@@ -19,7 +19,8 @@ from survite_bench.methods.hazard_stack.terms import Role, Term
 
 SEARCH_SWEEPS = 40
 HOPELESS = 12.0  # A link this far behind the best in log posterior would get no weight.
-REMEMBERED = 0.02
+PROGRESS = 6.0  # A gain in log posterior that earns the search another round.
+REMEMBERED = 0.02  # A term with this chance of inclusion stays on offer.
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,11 @@ class Search:
         self._likely = {term: (0.0, size**2) for term, (odds, size) in beliefs.items() if odds > 1}
 
     def grow(self, rounds: int) -> Member:
-        """Offer lines, then curves and steps, then `rounds` of interactions. Returns the last fit."""
+        """Offer lines, then curves and steps, then at most `rounds` of interactions. Returns the last fit.
+
+        From the second round on, a round is the last unless the one before it found much.
+        """
+        reached = -np.inf
         sample, basis = self._sample, self._sample.basis
         for stage in range(rounds + 2):
             mode = self._modes()[0] if stage in (1, 2) else self._mode(self._link)
@@ -70,6 +75,9 @@ class Search:
             self._offer(offer)
             posterior = self._posterior(mode, SEARCH_SWEEPS)
             self._remember(mode.link, posterior)
+            if stage > 2 and mode.log_posterior < reached + PROGRESS:
+                break
+            reached = mode.log_posterior
         return self._member(mode, posterior)
 
     def finish(self, sweeps: int) -> tuple[Mode, list[Member], Floats]:

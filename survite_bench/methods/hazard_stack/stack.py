@@ -50,11 +50,23 @@ def stacking_weights(log_likelihood: Floats) -> Floats:
 class HazardStack(CurveMethod):
     """A stack of sparse Bayesian transformation models, which needs no tuning.
 
+    Each member is P(T <= t | x, w) = G(h(t, x, w)) for one link G, averaged over the terms that h may
+    hold. Members are weighted by their approximate leave-one-out likelihood. Validation rows are not used.
+
     Parameters
     ----------
     sweeps : int
+        Gibbs sweeps for each member. More only reduce Monte Carlo error.
     rounds : int
+        The most rounds of search for interactions. With 0, each arm's model is additive.
     prior_trust : float
+        The chance that a prior rule is true, before the data are seen.
+
+    Attributes
+    ----------
+    members_ : list of Weighted
+    trust_ : array of shape (rules,)
+        The chance that each rule's sign holds on average over its region, after the data are seen.
     """
 
     uses_prior = True
@@ -62,7 +74,7 @@ class HazardStack(CurveMethod):
     def __init__(
         self,
         sweeps: Annotated[int, Field(ge=10)] = 160,
-        rounds: NonNegativeInt = 2,
+        rounds: NonNegativeInt = 5,
         prior_trust: Annotated[float, Field(gt=0, lt=1)] = 0.8,
     ) -> None:
         self.sweeps = sweeps
