@@ -43,7 +43,7 @@ class _Arm(NamedTuple):
     """One arm's piecewise exponential likelihood.
 
     A row whose event falls in a step is exposed for only part of it. Leaving out the `unexposed` part, at
-    its mean under the arm's pooled hazard, keeps heavy ties from shrinking the coefficients.
+    its mean under the arm's pooled hazard, undoes most of the shrinkage that heavy ties cause.
     """
 
     rows: Integers

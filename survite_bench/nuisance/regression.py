@@ -1,4 +1,4 @@
-"""The last stage of the meta-learners: a smooth function of the covariates from very noisy scores."""
+"""The last stage of the meta-learners: a function of the covariates, from very noisy scores."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -38,7 +38,7 @@ class ScoreRegression(Method):
     }
 
     def __init__(
-        self, trees: PositiveInt = 1000, leaf_size: PositiveInt = 5, penalty: PositiveFloat = 1.0
+        self, trees: PositiveInt = 1000, leaf_size: PositiveInt = 10, penalty: PositiveFloat = 1.0
     ) -> None:
         self.trees = trees
         self.leaf_size = leaf_size

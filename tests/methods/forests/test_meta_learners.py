@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from survite_bench.nuisance import scores
+
+
+@pytest.mark.parametrize("name", ["dr_learner", "double_ml"])
+def test_it_learns_who_benefits(make_cohort, name):
+    cohort = make_cohort(2000)
+    assert cohort.relative_error(cohort.fit(name, trees=100)) < 0.45
+
+
+@pytest.fixture
+def average_effect_error(make_cohort, monkeypatch):
+    """The error of dr_learner's average effect, in standard errors, with some of its models made wrong."""
+
+    class Constant:
+        def __init__(self, hazard, steps):
+            self.hazards = lambda rows, treatment: np.full((len(treatment), steps.count), hazard)
+
+    def error(wrong_outcome, wrong_weights):
+        real = scores.HeldOutHazards
+        replacements = iter([0.003 if wrong_outcome else None, 0.0 if wrong_weights else None])
+
+        def hazards(features, basis, treatment, steps, folds, trees, *rest):
+            hazard = next(replacements)
+            return (
+                real(features, basis, treatment, steps, folds, 40, *rest)
+                if hazard is None
+                else Constant(hazard, steps)
+            )
+
+        monkeypatch.setattr(scores, "HeldOutHazards", hazards)
+        if wrong_weights:
+            monkeypatch.setattr(
+                scores, "held_out_propensity", lambda features, *_: np.full(len(features), 0.5)
+            )
+        cohort = make_cohort(8000)
+        model = cohort.fit("dr_learner", trees=20)
+        return (model.predict_ite(cohort.X).mean() - cohort.effect.mean()) / model.noise_ * np.sqrt(8000)
+
+    return error
+
+
+def test_a_wrong_outcome_model_leaves_the_average_effect_unbiased(average_effect_error):
+    assert abs(average_effect_error(wrong_outcome=True, wrong_weights=False)) < 2.5
+
+
+def test_wrong_propensity_and_censoring_models_leave_the_average_effect_unbiased(average_effect_error):
+    assert abs(average_effect_error(wrong_outcome=False, wrong_weights=True)) < 2.5
+
+
+def test_with_every_model_wrong_the_same_cohort_shows_its_bias(average_effect_error):
+    assert average_effect_error(wrong_outcome=True, wrong_weights=True) > 8
