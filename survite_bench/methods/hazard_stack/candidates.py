@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -15,14 +16,17 @@ from survite_bench.methods.hazard_stack.terms import Basis, Factor, Product, Rol
 
 Shares = dict[Term, float]
 
-LOCATION = (Role.PROGNOSIS, Role.EFFECT)
+SEARCHED_ROLES = (Role.PROGNOSIS, Role.EFFECT)  # The other roles borrow their terms.
 SCORES = ("propensity", "risk")
-MOST_SINGLES = 350  # For each role.
+# Limits for each role, which keep a round's cost linear in the rows and in the columns.
+MOST_SINGLES = 350
 MOST_SLOPES = 40
 NEW_PRODUCTS = 60
-PRODUCT_COLUMNS = 20
+PRODUCT_LINES = 200  # Columns whose lines may enter a product,
+PRODUCT_STEPS = 20  # and whose steps may.
 MOST_FACTORS = 4
-LIKELY = 0.15
+LIKELY = 0.15  # The chance of inclusion above which the search builds on a term.
+SCREEN_VARIANCE = 0.1  # Of a coefficient, when candidates are ranked.
 OTHER_SIDE = {Shape.ABOVE: Shape.BELOW, Shape.BELOW: Shape.ABOVE}
 
 
@@ -58,8 +62,8 @@ def _evidence(
         squares += (first**2 * weight[rows]) @ (second**2).T
     # The role's constant is fitted with the product, which therefore counts only as far as it varies.
     means = sums / max(weight.sum(), 1e-12)
-    precision = 1 + 0.1 * np.maximum(squares - means * sums, 0)
-    return (0.1 * (scores - means * score.sum()) ** 2 / precision - np.log(precision)) / 2
+    precision = 1 + SCREEN_VARIANCE * np.maximum(squares - means * sums, 0)
+    return (SCREEN_VARIANCE * (scores - means * score.sum()) ** 2 / precision - np.log(precision)) / 2
 
 
 def _best(merit: Floats, count: int) -> list[int]:
@@ -75,7 +79,7 @@ def singles(sample: Sample, row: Derivatives, curved: bool) -> Shares:
     if curved:
         factors += [factor for column in columns for factor in basis.curved(column)]
     chosen: Shares = {}
-    for role in filter(sample.has, LOCATION):
+    for role in filter(sample.has, SEARCHED_ROLES):
         shares = _evenly([Term(role, (factor,)) for factor in factors], basis)
         terms = list(shares)
         if len(terms) > MOST_SINGLES:
@@ -123,17 +127,19 @@ def contrasts(basis: Basis, shares: Shares, inclusion: Mapping[Term, float]) -> 
 
 def slopes(basis: Basis, inclusion: Mapping[Term, float]) -> Shares:
     """Terms that let an effect change with time: lines, and the likely terms of the location."""
-    factors = [(Factor(column, Shape.LINEAR),) for column in _best(_relevance(basis, inclusion), MOST_SLOPES)]
-    roles, factors = (Role.SLOPE, Role.SLOPE_EFFECT), [*factors, *_likely(basis, inclusion)]
-    return _evenly([Term(role, each) for role in roles for each in dict.fromkeys(factors)], basis)
+    lines = [(Factor(column, Shape.LINEAR),) for column in _best(_relevance(basis, inclusion), MOST_SLOPES)]
+    offered = dict.fromkeys(chain(lines, _likely(basis, inclusion)))
+    return _evenly([Term(role, each) for role in (Role.SLOPE, Role.SLOPE_EFFECT) for each in offered], basis)
 
 
 def products(sample: Sample, row: Derivatives, inclusion: Mapping[Term, float]) -> Shares:
     """The most promising interactions: any two lines or steps, or a likely term times one of them."""
     basis = sample.basis
     relevance = _relevance(basis, inclusion)
-    children = {Factor(column, Shape.LINEAR): relevance[column] / 2 for column in _best(relevance, 200)}
-    for column in _best(relevance, PRODUCT_COLUMNS):
+    children = {
+        Factor(column, Shape.LINEAR): relevance[column] / 2 for column in _best(relevance, PRODUCT_LINES)
+    }
+    for column in _best(relevance, PRODUCT_STEPS):
         steps = basis.steps(column)
         children |= {step: relevance[column] / 2 / len(steps) for step in steps}
     # Half of the odds go to pairs that may have no effect alone, and half to growing the likely terms.
@@ -151,12 +157,12 @@ def products(sample: Sample, row: Derivatives, inclusion: Mapping[Term, float]) 
     columns = np.array([child.column for child in right])
     repeats = np.array([np.any([columns == factor.column for factor in parent], axis=0) for parent in left])
     chosen: Shares = {}
-    for role in LOCATION:
+    for role in SEARCHED_ROLES:
         merit = _evidence(sample, row, role, left, [(child,) for child in right]) + np.log(shares)
         for best in _best(np.where(repeats, -np.inf, merit), min(NEW_PRODUCTS, int((~repeats).sum()))):
-            parent, child = divmod(best, len(right))
-            term = Term(role, tuple(sorted((*left[parent], right[child]))))
-            chosen[term] = max(chosen.get(term, 0), shares[parent, child])
+            first, second = divmod(best, len(right))
+            term = Term(role, tuple(sorted((*left[first], right[second]))))
+            chosen[term] = max(chosen.get(term, 0), float(shares[first, second]))
     return chosen
 
 

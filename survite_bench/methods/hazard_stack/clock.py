@@ -33,15 +33,17 @@ class Clock:
         at_risk = len(time) - np.searchsorted(np.sort(time), self.times)
         self.survival = np.concatenate([[1.0], np.cumprod(1 - deaths / at_risk), [0.0]])
         ticks = np.repeat(np.arange(1, len(deaths) + 1), deaths)
+        # The index is infinite once the curve reaches 0, so no knot may lie there.
         last = int((self.survival > 0).sum()) - 1
         ticks = ticks[ticks <= max(last, 1)]
-        knots = np.unique(np.quantile(ticks, KNOT_QUANTILES, method="lower"))
+        knots = np.unique(np.quantile(ticks, KNOT_QUANTILES, method="lower")).astype(int)
         self.knots = knots[(knots > 1) & (knots < last)]
         self._anchor = int(np.quantile(ticks, 0.5, method="lower"))
         # Curves are read at even steps both of events and of time, which covers a long, thin tail.
         shares = np.linspace(0, 1, CURVE_POINTS)
         by_time = np.searchsorted(np.round(self.times / self.end, 9), np.round(shares, 9)) + 1
-        self._read = np.union1d(np.quantile(ticks, shares, method="lower"), np.minimum(by_time, len(deaths)))
+        by_events = np.quantile(ticks, shares, method="lower").astype(int)
+        self._read: Integers = np.union1d(by_events, np.minimum(by_time, len(deaths)))
         if len(deaths) <= 2 * CURVE_POINTS:
             self._read = np.arange(1, len(deaths) + 1)
 

@@ -14,7 +14,7 @@ import numpy as np
 from survite_bench.arrays import Flags, Floats, Integers
 
 CAPACITY = 160  # The most terms in a model at once.
-SWAPS = 8
+SWAPS = 8  # In each sweep.
 SLAB_FREEDOM = 3.0  # How many coefficients the guess of a slab's variance is worth.
 TAIL_FREEDOM = 4.0  # The slabs are Student's t.
 
@@ -83,7 +83,7 @@ def _toggle(
         for slot in range(size):
             line[order[slot]] = rows[slot, term]
     else:
-        slot = np.argmax(order[:size] == term)
+        slot = int(np.argmax(order[:size] == term))
         line = rows[slot].copy()
         size -= 1
         order[slot] = order[size]
@@ -152,7 +152,7 @@ def _sweep(
                     odds[other] * np.exp(surprises[other] - most) / np.sqrt(pivots[other] * variance[other])
                 )
             cumulative[other] = total
-        term = np.searchsorted(cumulative, (1 - random.random()) * total)
+        term = int(np.searchsorted(cumulative, (1 - random.random()) * total))
         size = _toggle(term, size, information, rows, order, pivots, targets)
     covariance = np.empty((size, size))
     for slot in range(size):

@@ -138,6 +138,7 @@ class Search:
         return sorted(map(self._mode, LINKS), key=lambda mode: -round(mode.log_posterior, 6))
 
     def _posterior(self, mode: Mode, sweeps: int) -> Posterior:
+        """Sample the terms on offer, under the likelihood's quadratic approximation at the mode."""
         terms = list(self._shares)
         model, point = Model(mode.link, self._sample.clock, terms), mode.point(terms)
         gradient, information = np.zeros(len(terms)), np.zeros((len(terms), len(terms)))

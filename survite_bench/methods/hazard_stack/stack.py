@@ -93,6 +93,7 @@ class HazardStack(CurveMethod):
             self.trust_ = self._weigh_rules(features, data, mode)
             gates = (self.signs_ == 0) & (self.trust_ > 0.5)
             if gates.any():
+                # A rule may hold on average and fail for many patients, so the two stacks compete.
                 gated, gated_score, _ = self._stack(features, data, gates, context.seed)
                 belief = expit(gated_score - score + logit(self.prior_trust))
                 members = [replace(each, weight=each.weight * (1 - belief)) for each in members]
@@ -112,19 +113,18 @@ class HazardStack(CurveMethod):
         features = self._with_scores(features)
         times, ticks = self.clock_.grid()
         signed = features[:, : len(self.rules_)] * self.signs_ * self.trust_
+        # Where rules overlap, the most trusted one speaks.
         signed_trust = signed.max(axis=1, initial=0) + signed.min(axis=1, initial=0)
         survival = np.zeros((len(features), len(times)))
         for each in self.members_:
             model, mean = each.member.model, each.member.mean
             exposure = self._exposure(features, arm, each.gates)
-            location, slopes = model.location_and_slopes(
-                self.basis_.design(features, exposure, model.terms), mean
-            )
+            design = self.basis_.design(features, exposure, model.terms)
+            location, slopes = model.location_and_slopes(design, mean)
             if signed_trust.any():
                 effects = self._effects(features, model.terms, each.member.draws, each.gates)
-                location += (arm - 0.5) * shift_to_sign(
-                    effects.mean(axis=0), effects.std(axis=0), signed_trust
-                )
+                shift = shift_to_sign(effects.mean(axis=0), effects.std(axis=0), signed_trust)
+                location += (arm - 0.5) * shift
             survival += each.weight * model.survival(location, slopes, ticks)
         return Curves(times, np.minimum(survival, 1), steps=False)
 
@@ -151,21 +151,17 @@ class HazardStack(CurveMethod):
         """How far treatment shifts each row's index at the median event time, for rows of coefficients."""
         shifts = [term.role in (Role.EFFECT, Role.CONTRAST) for term in terms]
         difference = self._exposure(features, 1, gates) - self._exposure(features, 0, gates)
-        return coefficients[..., shifts] @ self.basis_.design(
-            features, difference, list(compress(terms, shifts))
-        )
+        design = self.basis_.design(features, difference, list(compress(terms, shifts)))
+        return coefficients[..., shifts] @ design
 
     def _stack(
         self, features: Floats, data: SurvivalData, gates: Flags, seed: int
     ) -> tuple[list[Weighted], float, Mode]:
         """The weighted members, their mixture's left-out log likelihood, and the best link's mode."""
-        exposure, limits = (
-            self._exposure(features, data.treatment, gates),
-            self.clock_.limits(data.time, data.event),
-        )
-        search = Search(
-            Sample(self.basis_, self.clock_, features, exposure, limits), stream(seed, "hazard_stack")
-        )
+        exposure = self._exposure(features, data.treatment, gates)
+        limits = self.clock_.limits(data.time, data.event)
+        sample = Sample(self.basis_, self.clock_, features, exposure, limits)
+        search = Search(sample, stream(seed, "hazard_stack"))
         search.grow(self.rounds)
         mode, members, left_out = search.finish(self.sweeps)
         weights = stacking_weights(left_out)
@@ -174,6 +170,7 @@ class HazardStack(CurveMethod):
         return weighted, float(score), mode
 
     def _weigh_rules(self, features: Floats, data: SurvivalData, mode: Mode) -> Floats:
+        """The trust in each rule, whose region is among the first columns of `features`."""
         terms, unit = list(mode.coefficients), mode.link.spread
         effect = self._effects(features, terms, mode.point(terms), np.zeros(len(self.rules_), bool))
         trust = []
