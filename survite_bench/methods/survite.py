@@ -20,6 +20,10 @@ from survite_bench.methods.neural.layers import tensor_like
 from survite_bench.methods.neural.network import Architecture, Chance
 from survite_bench.methods.neural.patients import Patients, mean_weights
 
+# The share of events that the intervals cover. One that ran on to the very last event could be so long
+# that nobody survives it, which says nothing of the hazard within it.
+GRID_SHARE = 0.98
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class SurvITE(Balancing, NeuralMethod, CurveMethod):
@@ -41,7 +45,7 @@ class SurvITE(Balancing, NeuralMethod, CurveMethod):
     intervals: Annotated[int, Field(ge=1, le=200)] = 16
     head_depth: NonNegativeInt = 0
     head_width: PositiveInt = 8
-    smoothing_weight: Weight = 100.0
+    smoothing_weight: Weight = 30.0
 
     defaults: ClassVar[Mapping[str, Any]] = {
         **NeuralMethod.defaults,
@@ -56,7 +60,7 @@ class SurvITE(Balancing, NeuralMethod, CurveMethod):
         **NeuralMethod.search_space,
         "head_depth": (0, 1),
         "ipm_weight": (0.0001, 0.001, 0.01),
-        "smoothing_weight": (1.0, 10.0, 100.0, 1000.0),
+        "smoothing_weight": (3.0, 30.0, 300.0),
     }
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
@@ -66,8 +70,9 @@ class SurvITE(Balancing, NeuralMethod, CurveMethod):
         self.ends_ = np.unique(event_times)
         self.discrete_ = len(self.ends_) <= self.intervals
         if not self.discrete_:
-            inner = np.quantile(event_times, np.arange(1, self.intervals) / self.intervals, method="lower")
-            self.ends_ = np.union1d(inner, [self.follow_up_.end])
+            shares = np.linspace(0, GRID_SHARE, self.intervals + 1)[1:]
+            quantiles = np.quantile(event_times[event_times > 0], shares, method="lower")
+            self.ends_ = np.union1d(quantiles, event_times[event_times == 0])
         patients = self._patients(features, data, context)
         # The heads learn departures from the cohort's hazards, towards which weight decay then shrinks.
         at_risk, died = self._life_table(patients)
@@ -89,7 +94,7 @@ class SurvITE(Balancing, NeuralMethod, CurveMethod):
         at_risk = (patients.time >= ends).astype(float)
         if not self.discrete_:
             np.divide(patients.time - starts, ends - starts, out=at_risk, where=ends > starts)
-        # Intervals include their ends. A validation row may die after the last, and counts as a survivor.
+        # Intervals include their ends. One who dies after the last is a survivor of all.
         died = patients.event & (np.searchsorted(self.ends_, patients.time) == np.arange(len(ends))[:, None])
         return np.maximum(at_risk.clip(0, 1), died), died.astype(float)
 

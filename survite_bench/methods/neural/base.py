@@ -21,8 +21,8 @@ from survite_bench.methods.neural.trainer import find_device, train, using_threa
 from survite_bench.seeds import stream
 
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-# An epoch of a large cohort is many steps. So by default it gets only the epochs that show the network
-# this many rows, and the cost does not hang on when a flat validation loss happens to stop falling.
+# The size of the cohorts on which the defaults were chosen.
+TYPICAL_ROWS = 1500
 ROWS_SEEN = 800_000
 FEWEST_EPOCHS = 10
 
@@ -93,8 +93,17 @@ class NeuralMethod(Method):
     def _loss(self, batch: Patients, chance: Chance | None) -> Tensor:
         """The objective on a batch. With no `chance`, the validation loss: no term on the representation."""
 
-    def _preset(self) -> Mapping[str, Any]:
-        return self.defaults
+    def _preset(self, rows: int) -> dict[str, Any]:
+        """The defaults for a cohort of this size.
+
+        A large one needs less shrinkage, which would otherwise leave a bias that no data could remove.
+        Its epochs are many steps each, so it gets only enough of them to see `ROWS_SEEN` rows.
+        """
+        preset, plenty = dict(self.defaults), max(rows / TYPICAL_ROWS, 1)
+        preset["weight_decay"] /= plenty
+        preset["dropout"] /= plenty**0.5
+        preset["epochs"] = min(preset["epochs"], max(ROWS_SEEN // rows, FEWEST_EPOCHS))
+        return preset
 
     def _patients(self, features: Floats, data: SurvivalData, context: Context) -> Patients:
         """Training or validation rows as the loss needs them."""
@@ -102,9 +111,7 @@ class NeuralMethod(Method):
         return Patients(features.astype(np.float32), data.treatment, data.time, data.event, unknown)
 
     def _resolve_settings(self, rows: int) -> None:
-        preset, given = dict(self._preset()), self.get_params()
-        if preset["patience"]:
-            preset["epochs"] = min(preset["epochs"], max(ROWS_SEEN // rows, FEWEST_EPOCHS))
+        preset, given = self._preset(rows), self.get_params()
         self.settings_ = SimpleNamespace(
             **{name: preset[name] if value is None else value for name, value in given.items()}
         )

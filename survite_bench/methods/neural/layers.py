@@ -78,19 +78,27 @@ class _HiddenStep(torch.autograd.Function):
         networks, units, rows = product.shape
         context.sizes = (1, networks * units, rows, networks * units)
         product = product.view(context.sizes[:3])
-        normal, mean, precision = torch.native_group_norm(product, gain, bias, *context.sizes, NORM_EPSILON)
+        normal, mean, inverse_sd = torch.ops.aten.native_group_norm.default(
+            product, gain, bias, *context.sizes, NORM_EPSILON
+        )
         layer.running_mean.lerp_(mean, NORM_MOMENTUM)
-        layer.running_variance.lerp_(precision.pow(-2), NORM_MOMENTUM)
+        layer.running_variance.lerp_(inverse_sd.pow(-2), NORM_MOMENTUM)
         # The activation and the dropout together multiply each entry by a number: its own derivative.
         slope = torch.ops.aten.leaky_relu_backward.default(dropout.mask(normal), normal, LEAK, False)
-        context.save_for_backward(values, weight, gain, product, mean, precision, slope)
+        context.save_for_backward(values, weight, gain, product, mean, inverse_sd, slope)
         return normal.mul_(slope).view(networks, units, rows)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        values, weight, gain, product, mean, precision, slope = context.saved_tensors
+        values, weight, gain, product, mean, inverse_sd, slope = context.saved_tensors
         to_product, to_gain, to_bias = torch.ops.aten.native_group_norm_backward.default(
-            slope.mul_(gradient.reshape_as(slope)), product, mean, precision, gain, *context.sizes, [True] * 3
+            slope.mul_(gradient.reshape_as(slope)),
+            product,
+            mean,
+            inverse_sd,
+            gain,
+            *context.sizes,
+            [True] * 3,
         )
         copies, inputs, rows = values.shape
         to_product, stacked = to_product.view(copies, -1, rows), weight.view(copies, -1, inputs)
@@ -119,9 +127,8 @@ class Linear(nn.Module):
         weight, bias = self.weight, self.bias
         if values.shape[0] == weight.shape[0]:
             return torch.baddbmm(bias, weight, values)
-        return torch.addmm(bias.flatten(0, 1), weight.flatten(0, 1), values.squeeze(0)).unflatten(
-            0, bias.shape[:2]
-        )
+        wide = torch.addmm(bias.flatten(0, 1), weight.flatten(0, 1), values.squeeze(0))
+        return wide.unflatten(0, bias.shape[:2])
 
 
 class Hidden(nn.Module):

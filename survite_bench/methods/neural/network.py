@@ -51,7 +51,7 @@ class Chance:
 class Noise(nn.Module):
     """u, and the half of h that reads it.
 
-    h is one layer, so h(g + u) with + for concatenation is exp(a . g + b) exp(c . u): a factor that
+    h is one layer, so on g and u concatenated it is exp(a . g + b) exp(c . u): a factor that
     depends on the patient times one that depends on the noise. This is the logarithm of the second.
     """
 

@@ -19,7 +19,7 @@ class Patients:
     """Network inputs of shape (n, inputs), and arrays of shape (n,). `knowledge` holds `Knowledge` codes.
 
     They stay in main memory. Whatever depends on counts of patients is worked out there, so that a
-    training step never waits for a GPU to answer.
+    training step reads nothing back from a GPU.
     """
 
     features: Floats

@@ -179,8 +179,8 @@ class CSAFamily(Balancing, TimeMethod):
         "ipm_weight": (0.001, 0.01, 0.1),
     }
 
-    def _preset(self) -> Mapping[str, Any]:
-        return {**self.defaults, **PAPER} if self.preset == "paper" else self.defaults
+    def _preset(self, rows: int) -> dict[str, Any]:
+        return super()._preset(rows) | (PAPER if self.preset == "paper" else {})
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

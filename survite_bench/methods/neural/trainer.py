@@ -28,7 +28,7 @@ def find_device(name: str) -> torch.device:
             f"{torch.cuda.device_count()} on this machine. Use the device 'cpu', or install a CUDA build "
             "of torch on a machine with an NVIDIA GPU."
         )
-    return torch.device(kind, int(index) if index else None)
+    return torch.device(f"{kind}:{int(index)}" if index else kind)
 
 
 @contextmanager

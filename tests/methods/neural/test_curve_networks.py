@@ -86,3 +86,11 @@ def test_with_no_covariate_the_curves_are_near_each_arms_kaplan_meier(fit, name,
         np.testing.assert_allclose(
             model.predict_survival(data.X[:1], arm, times)[0], estimate.predict(times), atol=0.04
         )
+
+
+def test_one_very_late_event_does_not_stretch_survites_mean(fit):
+    treatment = np.arange(600) % 2
+    time = np.random.default_rng(0).exponential(1.0 + treatment)
+    time[1] = 1e4
+    data = sb.SurvivalData(np.ones((600, 1)), treatment, time, np.ones(600))
+    assert fit("survite", data, epochs=30, patience=0).predict_ite(data.X[:1]) == pytest.approx(1, abs=0.35)

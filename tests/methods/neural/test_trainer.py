@@ -155,3 +155,15 @@ def test_a_gpu_gives_the_processors_effects(trial, fit, name):
         fit(name, data, rules=RULES, device=each).predict_ite(data.X) for each in ("cuda", "cpu")
     )
     np.testing.assert_allclose(gpu, processor, atol=0.05 * np.abs(processor).max())
+
+
+def test_a_large_cohort_gets_less_shrinkage_and_fewer_epochs_unless_they_are_given():
+    def settings(rows, **params):
+        method = sb.make_method("csa", **params)
+        method._resolve_settings(rows)
+        return method.settings_.dropout, method.settings_.weight_decay, method.settings_.epochs
+
+    assert settings(100) == settings(1500) == (0.35, 1.0, 150)
+    assert settings(150_000) == pytest.approx((0.035, 0.01, 10))
+    assert settings(150_000, dropout=0.3, weight_decay=2, epochs=40) == (0.3, 2, 40)
+    assert settings(150_000, preset="paper") == (0.2, 0, 80)
