@@ -106,7 +106,10 @@ class SurvITE(Balancing, NeuralMethod, CurveMethod):
         representation, outputs = self.network_(batch.features, chance)
         logits = outputs.view(2, intervals, -1) + tensor_like(self.offsets_[:, None], outputs)
         at_risk, died = self._life_table(batch)
-        weights = mean_weights(batch.in_arm[:, None] * at_risk)
+        members = batch.in_arm[:, None] * at_risk
+        # Training gives every risk set the same weight. Validation is the plain likelihood, or a late
+        # risk set of one or two patients would decide when to stop.
+        weights = mean_weights(members) if chance else members / len(batch)
         log_loss = functional.binary_cross_entropy_with_logits(
             logits, tensor_like(died, logits).expand_as(logits), tensor_like(weights, logits), reduction="sum"
         )
