@@ -34,7 +34,7 @@ def survival_curves(curves: pd.DataFrame, arms: tuple[str, str], unit: str) -> F
 
 @styled()
 def effects_and_groups(effects: Floats, groups: pd.DataFrame, average: float, label: str) -> Figure:
-    figure = new_figure(2.9)
+    figure = new_figure(3.1)
     spread, ranked = figure.subplots(1, 2)
     # Effects that differ only by rounding cannot be cut into bins.
     margin = max(np.ptp(effects), np.abs(effects).max(), 1e-12) / 100
@@ -50,7 +50,7 @@ def effects_and_groups(effects: Floats, groups: pd.DataFrame, average: float, la
     ranked.plot(groups["group"] + 0.14, groups["predicted"], "D", color=CONTROL, label="Predicted")
     ranked.set_xticks([1, 2, 3, 4], ["Lowest", "2nd", "3rd", "Highest"])
     ranked.set(title="Held-out patients, by prediction", xlabel="Quarter", ylabel=label, xlim=(0.5, 4.5))
-    ranked.legend(loc="best")
+    figure.legend(loc="outside lower right", ncols=2)
     return figure
 
 

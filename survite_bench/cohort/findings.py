@@ -103,12 +103,19 @@ def cautions(analysis: Analysis) -> list[str]:
     if not analysis.differences_are_real:
         found.append(
             f"The evidence for differences between patients is weak ({evidence(analysis)}). The individual "
-            "effects and key covariates may be noise: rely on the average."
+            "effects and key covariates may be noise. The average is the safer guide."
+        )
+    mean = analysis.effects["effect"].mean()
+    if not analysis.interval[0] <= mean <= analysis.interval[1]:
+        found.append(
+            f"The effects from {analysis.method} average {significant(mean)}, outside the adjusted interval. "
+            "They may be too high or too low for everyone: try another --method."
         )
     if analysis.overlap["share_outside"] > _POOR_OVERLAP:
         found.append(
             f"Overlap is poor: {percent(analysis.overlap['share_outside'])} of patients had little chance "
-            "of one of the treatments. Their effects, and so part of the average, rest on few like them."
+            "of one of the treatments. Their effects are partly extrapolated, so the average is less certain "
+            "than its interval says."
         )
     if imbalanced := list(analysis.balance["covariate"][analysis.balance["imbalanced"]]):
         found.append(
