@@ -145,7 +145,7 @@ def _tree_memory(pid: int) -> int:
 def _start_worker(parent_pid: int, scratch: str) -> None:
     if sys.platform != "win32":
         # Out of the terminal's process group, so that Ctrl-C is the parent's to handle.
-        os.setsid()
+        os.setpgrp()
     subprocess.Popen([sys.executable, "-P", watchdog.__file__, str(parent_pid), str(os.getpid()), scratch])
     os.dup2(2, 1)
     tempfile.tempdir = scratch
