@@ -180,6 +180,7 @@ def test_the_first_screen_warns_of_weak_evidence_doubtful_rules_and_immortal_tim
         "between patients is weak",
         "contradict prior rule 1",
         "rule 2 covers no",
+        "outside the adjusted interval",
         "all among the controls",
     ):
         assert any(words in caution for caution in cautions)
