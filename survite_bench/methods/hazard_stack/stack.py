@@ -75,7 +75,7 @@ class HazardStack(CurveMethod):
         self,
         sweeps: Annotated[int, Field(ge=10)] = 160,
         rounds: NonNegativeInt = 5,
-        prior_trust: Annotated[float, Field(gt=0, lt=1)] = 0.8,
+        prior_trust: Annotated[float, Field(gt=0, lt=1)] = 0.9,
     ) -> None:
         self.sweeps = sweeps
         self.rounds = rounds
@@ -95,7 +95,7 @@ class HazardStack(CurveMethod):
             if gates.any():
                 # A rule may hold on average and fail for many patients, so the two stacks compete.
                 gated, gated_score, _ = self._stack(features, data, gates, context.seed)
-                belief = expit(gated_score - score + logit(self.prior_trust))
+                belief = expit(gated_score - score + logit(self.trust_[gates].min()))
                 members = [replace(each, weight=each.weight * (1 - belief)) for each in members]
                 members += [replace(each, weight=each.weight * belief) for each in gated]
         members = [each for each in members if each.weight > LEAST_WEIGHT]

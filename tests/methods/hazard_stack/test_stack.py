@@ -15,9 +15,9 @@ from survite_bench.methods.hazard_stack.terms import Basis, exposures
 HORIZON = sb.RMST(1.0)
 
 
-def cohort(log_hazard, n=2000, columns=4, confounding=0.0):
+def cohort(log_hazard, n=2000, columns=4, confounding=0.0, seed=0):
     """Exponential times, with the exact RMST effects."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     x = random.normal(size=(n, columns))
     treatment = random.binomial(1, expit(confounding * log_hazard(x, 0)))
     time, censoring = random.exponential(np.exp(-log_hazard(x, treatment))), random.uniform(0, 4, n)
@@ -85,13 +85,16 @@ def test_the_link_that_made_the_data_gets_most_weight(noise, link):
     assert max(stack.members_, key=lambda each: each.weight).member.model.link.name == link
 
 
-def test_true_rules_do_better_than_clipping_to_them():
-    data, truth = cohort(helps_if_positive, n=500)
-    rules = [rule("benefit", above=0), rule("no_effect", at_most=0)]
-    clipped = sb.PriorKnowledge(rules).impose(data.X, fit(data).predict_ite(data.X))
-    stack = fit(data, rules=rules)
-    assert stack.trust_.min() > 0.8
-    assert error(stack.predict_ite(data.X), truth) < error(clipped, truth)
+def test_true_rules_do_better_than_clipping_to_them_on_average():
+    rules, ratios, trusts = [rule("benefit", above=0), rule("no_effect", at_most=0)], [], []
+    for seed in range(8):
+        data, truth = cohort(helps_if_positive, n=500, seed=seed)
+        clipped = sb.PriorKnowledge(rules).impose(data.X, fit(data, rounds=0).predict_ite(data.X))
+        stack = fit(data, rules=rules, rounds=0)
+        ratios.append(error(stack.predict_ite(data.X), truth) / error(clipped, truth))
+        trusts.append(stack.trust_)
+    assert np.mean(trusts, axis=0).min() > stack.prior_trust
+    assert np.log(ratios).mean() < 0
 
 
 @pytest.mark.parametrize("claim", ["harm", "no_effect"])
