@@ -14,6 +14,9 @@ from survite_bench.arrays import Flags, Floats, Integers
 from survite_bench.forest.tree import BINS, SECOND_KIND, grow, half, leaves_of
 from survite_bench.seeds import stream
 
+# In a very large cohort a tree takes only this many rows of its half, which bounds its depth and size.
+MOST_ROWS = 1 << 16
+
 Result = TypeVar("Result")
 
 
@@ -68,7 +71,8 @@ class Forest(ABC):
             for sample_key, *tree_keys in keys[part]:
                 sample = half(rows, 0, sample_key, 1)
                 for key in tree_keys:
-                    nodes, members = grow(codes, targets, tallies, steps, *least, tried, sample, key)
+                    own = sample if len(sample) <= MOST_ROWS else _thinned(sample, key)
+                    nodes, members = grow(codes, targets, tallies, steps, *least, tried, own, key)
                     grown.append(Tree(nodes, self._contents(nodes, members, targets), sample_key))
             return grown
 
@@ -111,6 +115,11 @@ class Forest(ABC):
         bounds = [count * thread // self._threads for thread in range(self._threads + 1)]
         with ThreadPoolExecutor(self._threads) as pool:
             return list(pool.map(work, [slice(*ends) for ends in pairwise(bounds)]))
+
+
+def _thinned(sample: Integers, key: int) -> Integers:
+    """About `MOST_ROWS` of the rows, at random."""
+    return sample.compress(stream(key, "rows").random(len(sample)) < MOST_ROWS / len(sample))
 
 
 def _bin_edges(column: Floats) -> Floats:

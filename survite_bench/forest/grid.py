@@ -10,20 +10,20 @@ CELLS = 64
 
 
 class Steps(NamedTuple):
-    """Each row is at risk in its first `taken` of `count` steps, and `event` says if the last ended it."""
+    """Each row is at risk in its first `taken` of `length` steps, and `event` says if the last ended it."""
 
     taken: Integers
     event: Flags
-    count: int
+    length: int
 
     def of_rows(self, rows: Flags | slice) -> "Steps":
-        return Steps(self.taken[rows], self.event[rows], self.count)
+        return Steps(self.taken[rows], self.event[rows], self.length)
 
     def totals(self, weights: Floats) -> tuple[Floats, Floats]:
         """The weight of the events, and of the rows at risk, in each step."""
-        events = np.bincount(self.taken, weights * self.event, self.count + 1)
-        leaving = np.bincount(self.taken, weights, self.count + 1)
-        return events[1:], np.cumsum(leaving[:0:-1])[::-1]
+        events = np.bincount(self.taken, weights * self.event, self.length + 1).astype(float)
+        leaving = np.bincount(self.taken, weights, self.length + 1)
+        return events[1:], np.cumsum(leaving[:0:-1], dtype=float)[::-1]
 
     def pooled_hazard(self) -> Floats:
         """Kaplan-Meier's hazard in each step."""

@@ -33,7 +33,7 @@ class HazardForest(Forest):
         self._fates = (2 * steps.taken + steps.event).astype(np.uint8)
         targets = np.column_stack([steps.taken, steps.event]).astype(float)
         kinds = np.ones_like(steps.event), steps.event
-        super().__init__(features, targets, steps.count, kinds, (leaf_size, 1), trees, seed, threads)
+        super().__init__(features, targets, steps.length, kinds, (leaf_size, 1), trees, seed, threads)
 
     def hazards(self, features: Floats, first_row: int | None = None) -> Floats:
         """The chance of the event in each step, for a row at risk in it, of shape (n, steps).

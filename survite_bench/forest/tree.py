@@ -132,7 +132,7 @@ def _best_split(
     next_bin = best_bin + 1
     while counts[best_slot, next_bin] == 0:
         next_bin += 1
-    return np.int64(columns[best_slot]), (best_bin + next_bin - 1) // 2
+    return int(columns[best_slot]), (best_bin + next_bin - 1) // 2
 
 
 @njit("i8(u1[:, ::1], u4[::1], i8, i8, u4[::1])", cache=True)
@@ -146,7 +146,7 @@ def _partition(codes: Integers, rows: Integers, column: int, last_bin: int, spar
         left += np.uint64(1) - goes_right
     for position in range(right):
         rows[left + np.uint64(position)] = spare[position]
-    return np.int64(left)
+    return int(np.int64(left))
 
 
 @njit(
@@ -256,5 +256,5 @@ def leaves_of(nodes: Integers, codes: Integers, rows: Integers) -> Integers:
             leaves[position] = child = np.uint32(nodes[node, 2] + goes_right)
             moving[kept] = position
             kept += np.uint64(nodes[child, 0] != LEAF)
-        count = np.int64(kept)
+        count = int(np.int64(kept))
     return leaves

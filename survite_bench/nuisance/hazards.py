@@ -83,7 +83,7 @@ class HeldOutHazards:
     def _evidence(self, rows: slice, treatment: Integers, steps: Steps) -> tuple[Floats, Floats, Floats]:
         """For each row and period at risk: its members, the rates it survived, and the one it did not."""
         members, rates = self._members(rows, treatment)
-        step, passed = np.arange(steps.count), (steps.taken - steps.event)[:, None]
+        step, passed = np.arange(steps.length), (steps.taken - steps.event)[:, None]
         survived = (rates * (step < passed)) @ self._in_period
         fatal = (rates * ((step == passed) & steps.event[:, None])) @ self._in_period
         at_risk = survived + fatal > 0

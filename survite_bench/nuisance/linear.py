@@ -94,7 +94,7 @@ def blend_weights(members: Floats, loss: Loss) -> Floats:
     def objective(weights: Floats) -> tuple[float, Floats]:
         value, gradient = loss(members @ weights)
         pull = precision * (weights - usual)
-        return value + pull @ (weights - usual) / 2, gradient @ members + pull
+        return value + float(pull @ (weights - usual)) / 2, gradient @ members + pull
 
     bounds = [(0 if slope else None, None) for slope in is_slope]
     options = {"gtol": 1e-3, "ftol": 0}

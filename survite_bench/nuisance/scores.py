@@ -151,7 +151,7 @@ def robust_outcome(steps: Steps, observed: Floats, expected: Floats, uncensored:
     uncensored : array of shape (n, k)
         The chance of not being censored before each step.
     """
-    step = np.arange(1, steps.count + 1)
+    step = np.arange(1, steps.length + 1)
     ends = (step == steps.taken[:, None]) & steps.event[:, None]
     revisions = np.where(ends, observed[:, None], expected[:, 1:]) - expected[:, :-1]
     return expected[:, 0] + (revisions / uncensored).sum(axis=1, where=step <= steps.taken[:, None])

@@ -52,3 +52,12 @@ def test_a_hazard_forest_recovers_two_groups_hazards_under_censoring():
     death, dropout = random.geometric(0.1 + 0.3 * features[:, 0]), random.integers(1, 5, 8000).clip(max=3)
     forest = HazardForest(features, Steps(np.minimum(death, dropout), death <= dropout, 3), 50, 5, 0, 1)
     np.testing.assert_allclose(forest.hazards(np.array([[0.0], [1.0]])), [[0.1] * 3, [0.4] * 3], atol=0.04)
+
+
+def test_in_a_very_large_cohort_trees_stop_growing_and_stay_out_of_bag(monkeypatch):
+    monkeypatch.setattr("survite_bench.forest.base.MOST_ROWS", 200)
+    random = np.random.default_rng(5)
+    features, response = random.random((4000, 2)), random.normal(size=4000)
+    forest = regression(features, response)
+    assert max(len(tree.nodes) for tree in forest.trees) < 2 * 150 / 5
+    assert abs(np.corrcoef(forest.predict(features, first_row=0), response)[0, 1]) < 0.05

@@ -16,7 +16,7 @@ def average_effect_error(make_cohort, monkeypatch):
 
     class Constant:
         def __init__(self, hazard, steps):
-            self.hazards = lambda rows, treatment: np.full((len(treatment), steps.count), hazard)
+            self.hazards = lambda rows, treatment: np.full((len(treatment), steps.length), hazard)
 
     def error(wrong_outcome, wrong_weights):
         real = scores.HeldOutHazards
