@@ -5,17 +5,19 @@ Nothing is imported until it is named.
 
 from __future__ import annotations
 
-import importlib.util
 import inspect
-import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
-from types import GenericAlias, ModuleType
+from types import GenericAlias, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, Literal, get_type_hints
 
 from survite_bench import builtin
+from survite_bench.dropins import import_file
 from survite_bench.errors import InputError, listing, unknown
 
 if TYPE_CHECKING:
@@ -24,8 +26,6 @@ if TYPE_CHECKING:
 
 Kind = Literal["method", "dataset", "metric"]
 _BUILT_IN = {"method": builtin.METHODS, "dataset": builtin.DATASETS, "metric": builtin.METRICS}
-
-_project_folders: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,26 @@ class Plugin:
 
     def load(self) -> Any:
         """Import the plugin's class, or a metric's function."""
-        if self.path is None:
-            return resolve_name(self.target)
-        return _only_class(_import_file(self.path), self.kind, self.path)
+        if self.path is not None:
+            return _only_class(import_file(self.path, self.kind), self.kind, self.path)
+        found = resolve_name(self.target)
+        if self.kind != "metric" and not (inspect.isclass(found) and issubclass(found, _base(self.kind))):
+            raise InputError(
+                f"The {self.kind} {self.name!r} ({self.origin}) must be a subclass of "
+                f"sb.{_base(self.kind).__name__}, which {self.target} is not."
+            )
+        return found
+
+
+@contextmanager
+def blaming(culprit: str) -> Iterator[None]:
+    """Turn an error in a plugin's own code into a message that names it, with its last frames."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{culprit} failed.\n{traceback.format_exc(limit=-3).rstrip()}") from error
 
 
 def discover(kind: Kind, project: Path | None = None) -> list[Plugin]:
@@ -90,19 +107,40 @@ def construct_method(name: str, method_class: type[Method], params: dict[str, An
     from survite_bench.config import explain
 
     known = method_class._get_param_names()
-    hints = get_type_hints(method_class.__init__, include_extras=True) if params else {}
     checked = {}
     for key, value in params.items():
         if key not in known:
             raise unknown(f"parameter of {name}:", key, known)
         # Wrapped in a list, since pydantic takes no configuration for an annotation that is a model.
-        annotation: Any = GenericAlias(list, hints.get(key, Any))
+        annotation: Any = GenericAlias(list, _annotation(method_class.__init__, key))
         adapter = TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True))
         try:
             (checked[key],) = adapter.validate_python([value])
         except ValidationError as error:
             raise InputError(f"Method {name}, {key}{explain(error).removeprefix('1')}") from None
-    return method_class(**checked)
+    method = method_class(**checked)
+    _check_estimands(name, method.estimands)
+    return method
+
+
+def _annotation(constructor: Callable[..., Any], key: str) -> Any:
+    """A parameter's type. It is Any if it names something that only a type checker imports."""
+    try:
+        alone = SimpleNamespace(__annotations__={key: inspect.get_annotations(constructor).get(key, Any)})
+        return get_type_hints(alone, inspect.unwrap(constructor).__globals__, include_extras=True)[key]
+    except NameError:
+        return Any
+
+
+def _check_estimands(name: str, estimands: Any) -> None:
+    """A misspelt kind would otherwise skip every cell."""
+    from survite_bench.estimands import ESTIMAND_KINDS
+
+    if isinstance(estimands, str | type):
+        raise InputError(f'Method {name}: `estimands` must be a tuple, such as ("rmst",), not {estimands!r}.')
+    for kind in estimands:
+        if not inspect.isclass(kind) and kind not in ESTIMAND_KINDS:
+            raise unknown(f"estimand of {name}:", kind, ESTIMAND_KINDS)
 
 
 def construct_dataset(name: str, dataset_class: type[Dataset], dials: dict[str, Any]) -> Dataset:
@@ -113,29 +151,16 @@ def construct_dataset(name: str, dataset_class: type[Dataset], dials: dict[str, 
         raise InputError(f"Data set {name}: {error}") from None
 
 
-def _import_file(path: Path) -> ModuleType:
-    """Run a drop-in file afresh. It may import the modules beside it, or beside its folder."""
-    # After installed packages, which a plugin's name must not shadow, and before other projects' folders.
-    folders = [str(folder) for folder in path.parents[:2]]
-    _project_folders.update(folder for folder in folders if folder not in sys.path)
-    others = [entry for entry in sys.path if entry in _project_folders and entry not in folders]
-    kept = [entry for entry in sys.path if entry not in _project_folders]
-    sys.path[:] = kept + [folder for folder in folders if folder not in kept] + others
-    name = f"survite_bench_{path.parent.name}_{path.stem}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec is not None
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    # Compiled from source: cached bytecode misses an edit of the same size within the same second.
-    exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
-    return module
+def _base(kind: Kind) -> type:
+    from survite_bench.dataset import Dataset
+    from survite_bench.method import Method
+
+    return Method if kind == "method" else Dataset
 
 
 def _only_class(module: ModuleType, kind: Kind, path: Path) -> type:
     """The file's plugin: the one class of its kind that no other class in the file extends."""
-    from survite_bench.dataset import Dataset
-    from survite_bench.method import Method
-
-    base = Method if kind == "method" else Dataset
+    base = _base(kind)
     classes = [
         each
         for _, each in inspect.getmembers(module, inspect.isclass)

@@ -16,6 +16,7 @@ from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec
 from pathlib import Path
 
+from survite_bench import builtin
 from survite_bench.registry import Plugin
 
 
@@ -58,13 +59,13 @@ def snapshot(plugin: Plugin) -> Source:
     else:
         # Files of the same stem, such as an R script, belong to the plugin.
         for path in plugin.path.parent.iterdir():
-            if path.stem == plugin.name and path.is_file():
+            if path.stem == plugin.path.stem and path.is_file():
                 walk.file(path)
         project = plugin.path.parents[1]
         files = {
             path.relative_to(project).as_posix(): content
             for path, content in walk.contents.items()
-            if any(path.is_relative_to(folder) for folder in walk.local) or path.parent == plugin.path.parent
+            if any(path.is_relative_to(folder) for folder in (plugin.path.parent, *walk.local))
         }
     libraries = {name: _version(name) for name in sorted(walk.distributions)}
     digests = sorted(hashlib.sha256(content).hexdigest() for content in walk.contents.values())
@@ -145,9 +146,20 @@ def _imports_under(node: ast.AST) -> Iterator[tuple[int, str]]:
         yield from ((node.level, prefix + alias.name) for alias in node.names)
     elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("import_module"):
         yield from ((0, str(each.value)) for each in node.args[:1] if isinstance(each, ast.Constant))
+    elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("make_method"):
+        yield from (
+            _method_module(str(each.value)) for each in node.args[:1] if isinstance(each, ast.Constant)
+        )
     only_for_types = isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
     for child in getattr(node, "orelse", ()) if only_for_types else ast.iter_child_nodes(node):
         yield from _imports_under(child)
+
+
+def _method_module(name: str) -> tuple[int, str]:
+    """The import that ``make_method(name)`` amounts to: of a built-in, or of a neighbouring drop-in."""
+    if name in builtin.METHODS:
+        return 0, "survite_bench." + builtin.METHODS[name][0].partition(":")[0]
+    return 1, name
 
 
 _distributions = cache(packages_distributions)

@@ -15,14 +15,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from survite_bench import dropins
 from survite_bench.arrays import Floats
 from survite_bench.errors import InputError, Unavailable
 from survite_bench.method import Context, Method, PredictsInterval, PredictsSurvival
-from survite_bench.registry import construct_method
+from survite_bench.registry import Plugin, construct_method
 from survite_bench.runner.job import Job, Outcome
 from survite_bench.runner.source import is_installed, snapshot
 
-_classes: dict[tuple[str, str, str], type[Method]] = {}
+_classes: dict[tuple[str, Plugin, str], type[Method]] = {}
+_refreshed: set[tuple[str, Path, str]] = set()
 
 
 def load(job: Job) -> Outcome:
@@ -54,23 +56,31 @@ def _guarded(work: Callable[[Job], Outcome], job: Job) -> Outcome:
 
 def _method(job: Job) -> Method:
     source = job.source
-    key = (job.settings.run, source.plugin.name, source.fingerprint)
+    # Located for every job, since a plugin may read its script or import a helper only as it fits.
+    plugin = source.locate(Path(tempfile.gettempdir()))
+    key = (job.settings.run, plugin, source.fingerprint)
     if key not in _classes:
         if source.plugin.path is None and snapshot(source.plugin).fingerprint != source.fingerprint:
             raise Unavailable(
                 f"The code or libraries of {source.plugin.name} on this worker differ from those that "
                 "the run started with."
             )
-        _forget(source.files)
-        _classes[key] = source.locate(Path(tempfile.gettempdir())).load()
+        if plugin.path is not None:
+            _forget(job.settings.run, plugin.path.parent, source.files)
+        _classes[key] = plugin.load()
     return construct_method(source.plugin.name, _classes[key], job.params)
 
 
-def _forget(files: Iterable[str]) -> None:
-    """Drop modules named as a plugin's helpers, which a long-lived process may hold from before an edit."""
-    names = {part.removesuffix(".py") for file in files for part in file.split("/")[:2]}
+def _forget(run: str, folder: Path, files: Iterable[str]) -> None:
+    """Drop modules named as a plugin's helpers, which a long-lived process may hold from before an edit.
+
+    Each is dropped once a run: a plugin cannot pickle the functions of a helper that was imported again.
+    """
+    parts = {part.removesuffix(".py") for file in files for part in file.split("/")[:2]}
+    names = {name for name in parts if (run, folder, name) not in _refreshed}
+    _refreshed.update((run, folder, name) for name in names)
     for name, module in list(sys.modules.items()):
-        top = name.partition(".")[0]
+        top = name.removeprefix(f"{dropins.__name__}.methods.").partition(".")[0]
         is_foreign = top in sys.stdlib_module_names or top == "survite_bench"
         if top in names and not is_foreign and not is_installed(Path(vars(module).get("__file__") or "")):
             del sys.modules[name]
@@ -78,10 +88,11 @@ def _forget(files: Iterable[str]) -> None:
 
 def _describe(job: Job) -> Outcome:
     method = _method(job)
-    if job.settings.device != "cpu" and "torch" in job.source.libraries:
+    if "torch" in job.source.libraries:
+        # Even if the plugin imports it only as it fits: else its first fit alone would be unseeded.
         import torch
 
-        if not torch.cuda.is_available():
+        if job.settings.device != "cpu" and not torch.cuda.is_available():
             raise InputError(f'device = "{job.settings.device}" needs a GPU, and torch finds none.')
     if job.settings.tuning_trials:
         import survite_bench.tuning  # noqa: F401
