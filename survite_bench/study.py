@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import json
 import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from survite_bench.builtin import STUDIES
@@ -21,6 +23,29 @@ MAX_CELLS = 1_000_000
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
 
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays as Python's, at any depth."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    return type(value)(map(_plain, value)) if type(value) in (list, tuple) else value
+
+
+def _recordable(params: Any) -> Any:
+    """A cell's key and the manifest hold the parameters, and an object's text does not identify it."""
+
+    def refuse(value: Any) -> None:
+        raise InputError(
+            f"Give numbers, text, true or false, and lists or tables of them, not a {type(value).__name__}. "
+            "Build other objects inside the method."
+        )
+
+    params = _plain(params)
+    json.dumps(params, default=refuse)
+    return params
+
+
 class MethodEntry(Config):
     """A method with its parameters.
 
@@ -29,7 +54,7 @@ class MethodEntry(Config):
 
     name: Name
     label: Name | None = None
-    params: dict[str, Any] = Field(default_factory=dict)
+    params: Annotated[dict[str, Any], BeforeValidator(_recordable)] = Field(default_factory=dict)
     withhold_prior: bool = False
     impose_prior: bool = False
 
@@ -40,13 +65,16 @@ class MethodEntry(Config):
         )
 
 
+Levels = Annotated[list[Any], Field(min_length=1), BeforeValidator(_plain)]
+
+
 class Scenario(Config):
     """A data set, its dials, and the dials that are swept. Several swept dials give every combination."""
 
     dataset: Name
     name: Name | None = None
-    params: dict[str, Any] = Field(default_factory=dict)
-    sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
+    params: Annotated[dict[str, Any], BeforeValidator(_plain)] = Field(default_factory=dict)
+    sweep: dict[str, Levels] = Field(default_factory=dict)
     estimand: EstimandField | None = None
 
     @model_validator(mode="after")

@@ -21,7 +21,7 @@ from survite_bench.conformance.methods import MethodChecks
 from survite_bench.dataset import Dataset
 from survite_bench.errors import InputError, Unavailable, unknown
 from survite_bench.method import Method
-from survite_bench.registry import discover, make_dataset, make_method
+from survite_bench.registry import blaming, discover, make_dataset, make_method
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,11 @@ def check(plugin: str | Method | Dataset | type, /, **params: Any) -> list[Findi
 
 def findings(plugin: str | Method | Dataset | type, /, **params: Any) -> Iterator[Finding]:
     """Each check's result, as it ends. If the first check fails the rest are not run."""
-    subject = _subject(plugin, params)
+    for subject in _subjects(plugin, params):
+        yield from _findings(subject)
+
+
+def _findings(subject: Method | Dataset) -> Iterator[Finding]:
     suite = MethodChecks(subject) if isinstance(subject, Method) else DatasetChecks(subject)
     for index, step in enumerate([*suite.required, *suite.advised]):
         name, _, remedy = (inspect.getdoc(step) or "").partition("\n\n")
@@ -68,12 +72,19 @@ def findings(plugin: str | Method | Dataset | type, /, **params: Any) -> Iterato
             return
 
 
-def _subject(plugin: str | Method | Dataset | type, params: dict[str, Any]) -> Method | Dataset:
+def _subjects(plugin: str | Method | Dataset | type, params: dict[str, Any]) -> list[Method | Dataset]:
+    """What to check: a name may be both a method's and a generator's."""
     if isinstance(plugin, Method | Dataset):
-        return plugin
+        return [plugin]
     if isinstance(plugin, type):
-        return _subject(plugin(**params), {})
+        return _subjects(plugin(**params), {})
     methods, datasets = ([each.name for each in discover(kind)] for kind in ("method", "dataset"))
     if plugin not in methods + datasets:
         raise unknown("method or data set", plugin, methods + datasets)
-    return make_method(plugin, **params) if plugin in methods else make_dataset(plugin, **params)
+    if params and plugin in methods and plugin in datasets:
+        raise InputError(
+            f"{plugin!r} is a method and a data set, so its parameters are ambiguous. Rename one."
+        )
+    makers = [(methods, make_method), (datasets, make_dataset)]
+    with blaming(f"Loading {plugin}"):
+        return [make(plugin, **params) for names, make in makers if plugin in names]

@@ -16,6 +16,7 @@ from survite_bench.errors import InputError
 from survite_bench.factual import scoring_times
 from survite_bench.prior import PriorKnowledge
 from survite_bench.record import FORMAT_VERSION
+from survite_bench.registry import blaming
 from survite_bench.runner.job import Job, Task
 from survite_bench.runner.plan import PlannedMethod, PlannedScenario
 from survite_bench.runner.store import Entry, PlannedDraw
@@ -29,13 +30,15 @@ class Replicate:
         self.scenario, self.replicate = scenario.record, replicate
         seed, estimand = study_seed + replicate, scenario.record.estimand
         try:
-            self.draw = draw = scenario.dataset.sample(seed)
-            draw.train.require_events()
-            estimand.require_support(draw.train)
-            self.knowledge = draw.prior.labels(draw.data.X)[draw.test_rows]
-            self.effect = draw.truth.effect(estimand, draw.test_rows)
-            if not len(self.effect) or not np.isfinite(self.effect).all():
-                raise InputError("The generator must give test rows, each with a finite true effect.")
+            with blaming(f"Data set {self.scenario.dataset}"):
+                self.draw = draw = scenario.dataset.sample(seed)
+                draw.train.require_events()
+                estimand.require_support(draw.train)
+                self.knowledge = draw.prior.labels(draw.data.X)[draw.test_rows]
+                self.effect = np.asarray(draw.truth.effect(estimand, draw.test_rows))
+            rows = len(draw.test)
+            if not rows or self.effect.shape != (rows,) or not np.isfinite(self.effect).all():
+                raise InputError("The generator must give test rows, each with one finite true effect.")
         except InputError as error:
             raise InputError(f"Scenario {self.scenario.name!r}, replicate {replicate}: {error}") from None
         self._task = Task(

@@ -12,7 +12,7 @@ from survite_bench import __version__, builtin
 from survite_bench.dataset import Dataset
 from survite_bench.errors import InputError
 from survite_bench.record import Manifest, MethodRecord, MetricRecord, ScenarioRecord
-from survite_bench.registry import construct_dataset, find
+from survite_bench.registry import blaming, construct_dataset, find
 from survite_bench.runner.backends import Backend
 from survite_bench.runner.job import Job, Outcome, Settings
 from survite_bench.runner.machine import describe_machine
@@ -40,7 +40,8 @@ def plan_scenarios(study: Study, project: Path) -> list[PlannedScenario]:
     groups = Counter(scenario.group for scenario in study.scenarios)
     planned: dict[str, PlannedScenario] = {}
     for scenario in study.scenarios:
-        dataset_class = find("dataset", scenario.dataset, project).load()
+        with blaming(f"Data set {scenario.dataset}"):
+            dataset_class = find("dataset", scenario.dataset, project).load()
         fields = dataset_class.model_fields
         files = {
             key for key, field in fields.items() if Path in (field.annotation, *get_args(field.annotation))
@@ -51,7 +52,9 @@ def plan_scenarios(study: Study, project: Path) -> list[PlannedScenario]:
         for level in scenario.levels():
             dials = {**scenario.params, **level}
             beside_study = {key: project / str(dials[key]) for key in files & dials.keys()}
-            dataset = construct_dataset(scenario.dataset, dataset_class, dials | beside_study)
+            with blaming(f"Data set {scenario.dataset}"):
+                dataset = construct_dataset(scenario.dataset, dataset_class, dials | beside_study)
+                estimand = scenario.estimand or dataset.default_estimand
             params = dataset.model_dump(mode="json") | {key: path.name for key, path in beside_study.items()}
             record = ScenarioRecord(
                 name=with_dials(group, level),
@@ -61,7 +64,7 @@ def plan_scenarios(study: Study, project: Path) -> list[PlannedScenario]:
                 version=dataset.version,
                 params=params,
                 sweep={key: params[key] for key in level},
-                estimand=scenario.estimand or dataset.default_estimand,
+                estimand=estimand,
             )
             if record.name in planned:
                 raise InputError(f"The scenario {record.name!r} appears twice. Give each its own `name`.")
@@ -109,7 +112,8 @@ def plan_metrics(study: Study) -> list[MetricRecord]:
     records = []
     for name in dict.fromkeys([*builtin.METRICS, *study.metrics]):
         plugin = find("metric", name)
-        better: Any = getattr(plugin.load(), "better", "lower")
+        with blaming(f"Metric {name}"):
+            better: Any = getattr(plugin.load(), "better", "lower")
         records.append(MetricRecord(name=name, title=plugin.summary or name, better=better))
     return records
 

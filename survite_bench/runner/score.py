@@ -98,6 +98,10 @@ def _case(oracle: Case, cell: Entry, impose_prior: bool) -> Case:
 
 
 def _measure(case: Case, metrics: dict[str, Metric]) -> dict[str, float]:
+    # The truth is shared by all of a draw's rows, so no metric may change it.
+    for array in vars(case).values():
+        if isinstance(array, np.ndarray):
+            array.setflags(write=False)
     values = {}
     for name, function in metrics.items():
         try:
