@@ -147,6 +147,8 @@ def with_dials(name: str, dials: dict[str, Any]) -> str:
 
 def load_study(study: str | Path) -> tuple[Study, Path]:
     """Read a built-in study or a TOML file. Also returns the folder that holds its drop-in plugins."""
+    if not isinstance(study, str | Path):
+        raise InputError(f"A study is a name, a TOML file or sb.Study(...), not a {type(study).__name__}.")
     path = Path(study)
     if isinstance(study, str) and study in STUDIES:
         path, project = STUDIES[study], Path()

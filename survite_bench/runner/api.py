@@ -15,8 +15,9 @@ from pydantic import BeforeValidator, PositiveInt
 from threadpoolctl import threadpool_limits
 
 from survite_bench.config import Config
-from survite_bench.errors import InputError
+from survite_bench.errors import InputError, unknown
 from survite_bench.record import Manifest, RunRecord
+from survite_bench.registry import discover
 from survite_bench.report import RunResult
 from survite_bench.runner import backends, console
 from survite_bench.runner.combine import borrow, merge
@@ -27,7 +28,7 @@ from survite_bench.runner.machine import default_jobs
 from survite_bench.runner.plan import describe_methods, make_manifest, plan_methods, plan_scenarios
 from survite_bench.runner.score import score
 from survite_bench.runner.store import Store
-from survite_bench.study import Study, load_study
+from survite_bench.study import Name, Study, load_study
 
 
 def _as_names(value: Any) -> Any:
@@ -51,7 +52,7 @@ class Options(Config):
     replicates: PositiveInt | None = None
     jobs: PositiveInt | None = None
     against: str | Path | None = None
-    scheduler: str | None = None
+    scheduler: Name | None = None
     shard: Annotated[tuple[int, int], BeforeValidator(_as_shard)] = (1, 1)
     retry_failed: bool = False
     in_process: bool = False
@@ -143,10 +144,15 @@ class _Prepared:
 def _prepared(given: str | Path | Study, options: Options) -> Iterator[_Prepared]:
     """Resolve and check the study, cheapest checks first, and start the workers."""
     study, project = (given, Path()) if isinstance(given, Study) else load_study(given)
-    earlier = load(options.against).record if options.against else None
+    known = [entry.shown_as for entry in study.methods] + [each.name for each in discover("method", project)]
+    for label in options.methods or ():
+        if label not in known:
+            raise unknown("method", label, known)
+    earlier = None if options.against is None else load(options.against).record
     study = study.overriding(options.methods or _lacking(study, earlier, options), options.replicates)
     store = Store(options.out or _default_folder(study, options))
     store.require_ours()
+    store.require_cells()
     if options.against and Path(options.against).resolve() == store.folder.resolve():
         raise InputError("--out must not be the folder given to --against.")
     jobs = None if options.scheduler else options.jobs or default_jobs(study.threads)
@@ -182,7 +188,7 @@ def _backend(options: Options, settings: Settings) -> AbstractContextManager[bac
     if options.scheduler and options.in_process:
         raise InputError("Choose one of --scheduler and --in-process.")
     if options.scheduler:
-        return backends.cluster(settings.run, options.scheduler)
+        return backends.cluster(settings.run, options.scheduler, console.say)
     return backends.in_process() if options.in_process else backends.local(settings.run, settings.slots or 1)
 
 

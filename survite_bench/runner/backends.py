@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -35,9 +35,9 @@ def local(run: str, jobs: int) -> Iterator[Backend]:
 
 
 @contextmanager
-def cluster(run: str, address: str) -> Iterator[Backend]:
+def cluster(run: str, address: str, notify: Callable[[str], None]) -> Iterator[Backend]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise InputError('--scheduler needs Dask. In the checkout: pip install ".[cluster]"') from None
     try:
@@ -46,10 +46,19 @@ def cluster(run: str, address: str) -> Iterator[Backend]:
         raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
         try:
+            if not client.nthreads():
+                notify(f"Waiting for a worker. Start one with: dask worker {address}")
             submit = partial(client.get_executor(pure=False).submit, supervise)
             yield Backend(submit, lambda: 2 * max(1, sum(client.nthreads().values())))
+        except (CancelledError, KilledWorker) as error:
+            raise InputError(
+                f"The cluster at {address} lost its scheduler, or several workers on one cell ({error!r}). "
+                "Finished cells are kept, and the same command resumes."
+            ) from error
         finally:
-            client.run(end_run, run, on_error="ignore")
+            if client.status == "running":
+                with suppress(OSError):
+                    client.run(end_run, run, on_error="ignore")
 
 
 @contextmanager

@@ -35,7 +35,7 @@ def borrow(manifest: Manifest, plan: list[PlannedDraw], earlier: RunRecord) -> N
     rows: dict[tuple[str, int], dict[str, Any]] = {}
     for row in scores.to_dict("records"):
         rows.setdefault((row.pop("scenario"), row.pop("replicate")), {})[row.pop("method")] = row
-    draws = earlier.draws.set_index(["scenario", "replicate"]).to_dict("index")
+    draws = {(row["scenario"], row["replicate"]): row for row in earlier.draws.to_dict("records")}
     for planned in plan:
         place = (planned.scenario, planned.replicate)
         if len(rows.get(place, {})) < len(borrowed) or place not in draws:

@@ -86,7 +86,16 @@ class Store:
         except (OSError, KeyError, TypeError, UnicodeError, json.JSONDecodeError, ValidationError):
             raise InputError(f"{self.folder} is not a run folder: it has no readable manifest.") from None
 
+    def require_cells(self) -> None:
+        """Raise if the folder's scores are in its tables alone, from which no run could restore them."""
+        if (self.folder / "results.csv").exists() and not self.cells.is_dir():
+            raise InputError(
+                f"{self.folder} holds scores without their cells, so it cannot be resumed or merged. "
+                "Give it to --against, with another --out."
+            )
+
     def read_plan(self, manifest: Manifest) -> list[PlannedDraw]:
+        self.require_cells()
         try:
             return _PLAN.validate_json((self.cells / f"plan-{manifest.plan}.json").read_bytes())
         except (OSError, ValidationError):

@@ -106,9 +106,9 @@ class _Slot:
         self._scratch.cleanup()
 
     def _call(self, step: str, job: Job, seconds: float) -> Outcome:
-        pid = self._pid.result()
-        deadline = time.monotonic() + seconds
         try:
+            pid = self._pid.result()
+            deadline = time.monotonic() + seconds
             future = self._executor.submit(_run_step, step, job, seconds)
             while not wait([future], timeout=_POLL_SECONDS).done:
                 if (used := _tree_memory(pid)) > self._memory:
@@ -162,7 +162,7 @@ def _traceback_file() -> int:
 def _run_step(step: str, job: Job, seconds: float) -> Outcome:
     """Imports the worker's module here, so that the parent needs none of the methods' libraries."""
     work: Callable[[Job], Outcome] = getattr(import_module("survite_bench.runner.worker"), step)
-    faulthandler.dump_traceback_later(seconds, file=_traceback_file())
+    faulthandler.dump_traceback_later(min(seconds, threading.TIMEOUT_MAX / 2), file=_traceback_file())
     try:
         return work(job)
     finally:

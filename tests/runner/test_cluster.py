@@ -38,3 +38,17 @@ def test_a_cluster_that_loses_a_worker_gives_a_local_runs_scores(
     assert set(remote.scores["status"]) == {"ok"}
     shutil.copytree(kept, project.folder / "methods")
     assert_same_scores(remote.scores, sb.run(study, "local", in_process=True).scores)
+
+
+def test_a_cluster_without_workers_says_so_and_a_lost_scheduler_is_one_message(project, start, wait_for):
+    project.method("sound")
+    file = project.folder / "scheduler.json"
+    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    scheduler = start("dask", "scheduler", *loopback, "--port", 0, "--scheduler-file", file)
+    wait_for(lambda: file.exists() and file.read_text().endswith("}"))
+    address = json.loads(file.read_text())["address"]
+    run = start("survite_bench", "run", project.study(["sound"]), "--scheduler", address)
+    wait_for(lambda: "Waiting for a worker" in run.log.read_text())
+    scheduler.kill()
+    assert run.wait(120) == 2, run.log.read_text()
+    assert "the same command resumes" in run.log.read_text()

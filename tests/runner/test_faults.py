@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import shutil
 import signal
 
 import numpy as np
@@ -159,3 +160,38 @@ def test_a_newer_format_is_refused_whole(project):
     for attempt in (lambda: sb.load(project.out), lambda: sb.run(study, project.out)):
         with pytest.raises(sb.InputError, match="newer survite-bench"):
             attempt()
+
+
+def test_scores_that_have_no_cells_are_not_overwritten(project):
+    project.method("sound")
+    project.method("other")
+    study = project.study(["sound"])
+    sb.run(study, project.out, in_process=True)
+    shutil.rmtree(project.out / "cells")
+    before = (project.out / "results.csv").read_bytes()
+    with pytest.raises(sb.InputError, match="Give it to --against"):
+        sb.run(study, project.out, methods="other", in_process=True)
+    assert (project.out / "results.csv").read_bytes() == before
+
+
+def test_a_timeout_of_for_ever_is_no_limit(project):
+    project.method("sound")
+    study = project.study(["sound"], top="replicates = 1\ntimeout = 1e12")
+    assert set(sb.run(study, project.out, jobs=1).scores["status"]) == {"ok"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"against": "empty"}, "unfinished"),
+        ({"against": ""}, "not a run folder"),
+        ({"scheduler": ""}, "at least 1 character"),
+        ({"methods": "wdie"}, "Did you mean 'wide'"),
+    ],
+)
+def test_an_odd_option_is_refused(project, options, message):
+    project.method("sound")
+    study = project.study('[{ name = "sound", label = "wide" }]')
+    sb.run(study, "empty", shard="3/3", in_process=True)
+    with pytest.raises(sb.InputError, match=message):
+        sb.run(study, project.out, in_process=True, **{"methods": "sound"} | options)
