@@ -86,6 +86,8 @@ def _absorb(merged: Manifest, other: Manifest) -> None:
             raise InputError(f"The label {method.label!r} means different methods in these runs.")
         if kept.fingerprint != method.fingerprint:
             raise InputError(f"These runs used different code or library versions for {method.label!r}.")
+        if kept is not method and (merged.threads, merged.device) != (other.threads, other.device):
+            raise InputError(f"These runs fitted {method.label!r} with different `threads` or `device`.")
     merged.scenarios, merged.methods = list(scenarios.values()), list(methods.values())
     merged.metrics += [metric for metric in other.metrics if metric not in merged.metrics]
     merged.replicates = max(merged.replicates, other.replicates)

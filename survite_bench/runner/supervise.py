@@ -29,6 +29,7 @@ from survite_bench.runner.job import Job, Outcome, Settings
 from survite_bench.runner.machine import GB, usable_memory
 
 IMPORT_SECONDS = 120.0
+IDLE_SECONDS = 300.0
 _POLL_SECONDS = 0.2
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")
 
@@ -64,13 +65,26 @@ def _attempt(job: Job) -> Outcome:
         if key not in _slots:
             _slots[key] = _Slot(job.settings)
         slot = _slots[key]
+        slot.cancel_expiry()
     outcome = slot.run(job)
     if outcome.status in ("timeout", "crashed", "out_of_memory"):
         with _lock:
             spent = _slots.pop(key, None)
         if spent is not None:
             spent.close()
+    elif job.settings.slots is None:
+        # A cluster outlives the run, and a run that is killed never calls `end_run`.
+        slot.expiry = threading.Timer(IDLE_SECONDS, _expire, [key, slot])
+        slot.expiry.daemon = True
+        slot.expiry.start()
     return outcome
+
+
+def _expire(key: tuple[str, int], slot: _Slot) -> None:
+    with _lock:
+        if slot.expiry is not threading.current_thread() or _slots.pop(key, None) is None:
+            return
+    slot.close()
 
 
 class _Slot:
@@ -90,6 +104,7 @@ class _Slot:
         share = 0.8 * usable_memory() / (settings.slots or loky.cpu_count())
         self._memory = settings.memory_gb * GB if settings.memory_gb else max(share, 2 * GB)
         self._imported: set[str] = set()
+        self.expiry: threading.Timer | None = None
 
     def run(self, job: Job) -> Outcome:
         if job.task is None or job.source.fingerprint not in self._imported:
@@ -99,7 +114,13 @@ class _Slot:
             self._imported.add(job.source.fingerprint)
         return self._call("fit", job, job.settings.timeout * (1 + job.settings.tuning_trials))
 
+    def cancel_expiry(self) -> None:
+        expiry, self.expiry = self.expiry, None
+        if expiry is not None:
+            expiry.cancel()
+
     def close(self) -> None:
+        self.cancel_expiry()
         with contextlib.suppress(loky.BrokenProcessPool):
             watchdog.kill_tree(self._pid.result())
         self._executor.shutdown(kill_workers=True)

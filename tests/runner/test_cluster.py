@@ -2,7 +2,13 @@ import json
 import shutil
 import threading
 
+import psutil
+
 import survite_bench as sb
+from survite_bench.registry import find
+from survite_bench.runner import supervise
+from survite_bench.runner.job import Job, Settings
+from survite_bench.runner.source import snapshot
 
 
 def test_a_cluster_that_loses_a_worker_gives_a_local_runs_scores(
@@ -52,3 +58,11 @@ def test_a_cluster_without_workers_says_so_and_a_lost_scheduler_is_one_message(p
     scheduler.kill()
     assert run.wait(120) == 2, run.log.read_text()
     assert "the same command resumes" in run.log.read_text()
+
+
+def test_a_node_ends_the_processes_of_a_run_that_went_silent(project, monkeypatch, wait_for):
+    project.method("sound", header="open('pid', 'w').write(str(os.getpid()))")
+    monkeypatch.setattr(supervise, "IDLE_SECONDS", 0.01)
+    job = Job(snapshot(find("method", "sound")), {}, Settings("abandoned", 60, None, 1, "cpu", 0))
+    assert supervise.supervise(job).status == "ok"
+    wait_for(lambda: not psutil.pid_exists(int((project.folder / "pid").read_text())))

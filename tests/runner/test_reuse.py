@@ -198,3 +198,13 @@ def test_runs_of_different_code_are_not_merged_under_one_label(project):
     run(study, "second", shard="2/2")
     with pytest.raises(sb.InputError, match="different code"):
         api.rebuild(["first", "second"])
+
+
+def test_fits_on_different_thread_counts_are_not_merged_under_one_label(project):
+    project.method("sound")
+    for index in (1, 2):
+        run(
+            project.study(["sound"], top=f"replicates = 2\nthreads = {index}"), f"{index}", shard=f"{index}/2"
+        )
+    with pytest.raises(sb.InputError, match="different `threads`"):
+        api.rebuild(["1", "2"])
