@@ -151,7 +151,7 @@ def construct_dataset(name: str, dataset_class: type[Dataset], dials: dict[str, 
         raise InputError(f"Data set {name}: {error}") from None
 
 
-def _base(kind: Kind) -> type:
+def _base(kind: Kind) -> type[Method] | type[Dataset]:
     from survite_bench.dataset import Dataset
     from survite_bench.method import Method
 

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import inspect
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -85,6 +85,6 @@ def _subjects(plugin: str | Method | Dataset | type, params: dict[str, Any]) -> 
         raise InputError(
             f"{plugin!r} is a method and a data set, so its parameters are ambiguous. Rename one."
         )
-    makers = [(methods, make_method), (datasets, make_dataset)]
+    makers: list[tuple[list[str], Callable[..., Any]]] = [(methods, make_method), (datasets, make_dataset)]
     with blaming(f"Loading {plugin}"):
         return [make(plugin, **params) for names, make in makers if plugin in names]

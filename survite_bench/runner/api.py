@@ -85,7 +85,7 @@ def run(study: str | Path | Study, out: str | Path | None = None, **options: Any
     RunResult
         A cell that fails does not raise: it is a row of ``.scores``, with its status and traceback.
     """
-    chosen = Options(**options | {"out": out})
+    chosen = Options(out=None if out is None else Path(out), **options)
     with _prepared(study, chosen) as prepared, prepared.work.store.writing():
         work, store = prepared.work, prepared.work.store
         counts = prepared.survey(chosen, keep_truth=True)
@@ -102,7 +102,7 @@ def run(study: str | Path | Study, out: str | Path | None = None, **options: Any
 
 def count(study: str | Path | Study, out: str | Path | None = None, **options: Any) -> Counts:
     """Check a study as `run` would, and count its cells. Nothing is fitted or written."""
-    chosen = Options(**options | {"out": out})
+    chosen = Options(out=None if out is None else Path(out), **options)
     with _prepared(study, chosen) as prepared:
         return prepared.survey(chosen, keep_truth=False)
 
