@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -51,8 +52,8 @@ class RunResult:
         self.record = record
         self.scores = record.scores
         self.folder: Path | None = None
-        self._grid = Grid(record)
-        self._roster = Roster(record.manifest)
+        self._grid = Grid(_as_informed(record))
+        self._roster = Roster(self._grid.manifest)
         self._ranking = Ranking(self._grid)
         self._dials = find_dials(self._grid, self._roster)
         self._methods = self._ranking.order[: len(self._grid.methods)]
@@ -222,3 +223,11 @@ class RunResult:
 
     def __repr__(self) -> str:
         return f"<RunResult of {self.record.manifest.study!r}: {self.verdict[0]}>"
+
+
+def _as_informed(record: RunRecord) -> RunRecord:
+    """If no draw revealed a rule, no method was given prior knowledge, whatever it asked for."""
+    if record.draws.empty or record.draws["covered_share"].any():
+        return record
+    methods = [method.model_copy(update={"uses_prior": False}) for method in record.manifest.methods]
+    return replace(record, manifest=record.manifest.model_copy(update={"methods": methods}))

@@ -128,3 +128,12 @@ def test_advantages_are_marked_and_a_new_method_is_placed_among_borrowed_ones(to
     assert "The lowest error without it is that of mine" in verdict
     assert "ours is this benchmark's own method" in verdict
     assert "ours†§¶" in result._repr_html_()
+
+
+@pytest.mark.parametrize("covered", [0.0, 0.5])
+def test_a_method_is_marked_as_informed_only_if_rules_were_revealed(toy, covered):
+    record = toy.simulate({"asks": 0.5, "blind": 0.7}, flags={"asks": {"uses_prior": True}})
+    record.draws["covered_share"] = covered
+    result = RunResult(record)
+    assert result.leaderboard["uses_prior"].any() == bool(covered)
+    assert any("given prior knowledge" in sentence for sentence in result.verdict) == bool(covered)

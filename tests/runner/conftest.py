@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 import time
@@ -45,6 +46,8 @@ def wait_for():
 def start(tmp_path):
     """Start ``python -m ...`` in its own process group, with its output in a file. Killed at the end."""
     started = []
+    # A shell ignores Ctrl-C in its background jobs, and children would inherit that but not a handler.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def launch(*arguments, **options):
         log = tmp_path / f"process-{len(started)}.log"
@@ -58,6 +61,7 @@ def start(tmp_path):
         return process
 
     yield launch
+    signal.signal(signal.SIGINT, inherited)
     for process in started:
         if process.poll() is None:
             process.kill()

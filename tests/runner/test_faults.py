@@ -92,7 +92,7 @@ def test_an_interrupted_run_leaves_no_process_and_resumes(project, start, wait_f
     family = run.children(recursive=True)
     assert "sleep" in [process.name() for process in family]
     os.killpg(run.pid, signal.SIGINT) if how == "ctrl-c" else run.kill()
-    assert run.wait() == (130 if how == "ctrl-c" else -9)
+    assert run.wait(timeout=180) == (130 if how == "ctrl-c" else -9)
     wait_for(lambda: not any(map(_alive, family)))
     assert sb.load(project.out).record.missing_cells == 3
 
