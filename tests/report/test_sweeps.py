@@ -34,7 +34,7 @@ def test_the_change_from_the_first_level_is_paired_by_replicate(coverage):
 def test_the_verdict_says_who_gains_from_rules_and_who_beats_imposing_them(coverage):
     verdict = " ".join(RunResult(coverage).verdict)
     assert "the error falls for learner (ratio 0.5" in verdict
-    assert "No change is shown for plain" in verdict
+    assert "no change is shown for plain" in verdict
     assert "learner beats clipped at 0.5 and 1" in verdict
     assert "poor is never shown to beat clipped, and loses to it at 0.5 and 1" in verdict
 

@@ -37,7 +37,7 @@ def findings(dial: Dial) -> list[str]:
     if not parts:
         return [f"{opening}, no method's error is shown to change.", *_contests(dial)]
     still = list(last.loc[last["outcome"] == "undecided", "method"])
-    rest = f" No change is shown for {wording.names(still, 5)}." if still else ""
+    rest = f" At {dial.levels[-1]}, no change is shown for {wording.names(still, 5)}." if still else ""
     return [f"{opening}, the error {', and '.join(parts)}.{rest}", *_contests(dial)]
 
 
