@@ -22,7 +22,7 @@ RUNS: dict[str, dict[str, Any]] = {
         "study": "leaderboard",
         "methods": ["grf_csf"],
         "against": "published",
-        "replicates": 5,
+        "replicates": 10,
     },
 }
 
