@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.special import exprel
@@ -48,7 +49,7 @@ class Curves:
         P(T > t) at those times.
     steps : bool
         True if a curve drops only at `times`, as Kaplan-Meier's does, and stays flat to the end of
-        follow-up. False if its hazard is constant between them.
+        follow-up. False if its hazard is constant between them; a repeated time is then a jump.
     """
 
     times: Floats
@@ -83,7 +84,7 @@ class Curves:
             area = widths[0] + self.survival[:, :inside] @ widths[1:]
         else:
             ones = np.ones((len(self.survival), 1))
-            knots = np.hstack([ones, self.survival[:, :inside], self._within(np.array([stop]))])
+            knots = np.hstack([ones, self.survival[:, :inside], self._within(np.array([stop]), "left")])
             hazard = -np.diff(np.log(np.maximum(knots, _TINY)), axis=1)
             area = (knots[:, :-1] * exprel(-hazard)) @ widths
         if horizon > end:
@@ -94,8 +95,9 @@ class Curves:
     def _end(self, follow_up: FollowUp) -> float:
         return max(float(self.times[-1]), follow_up.end) if self.steps else float(self.times[-1])
 
-    def _within(self, times: Floats) -> Floats:
-        before = np.searchsorted(self.times, times, side="right") - 1
+    def _within(self, times: Floats, side: Literal["left", "right"] = "right") -> Floats:
+        """Survival at times up to the last. At a jump, `side` chooses the value before or after it."""
+        before = np.searchsorted(self.times, times, side=side) - 1
         left = np.where(before >= 0, self.survival[:, before], 1.0).astype(float, copy=False)
         if self.steps:
             return left

@@ -106,3 +106,10 @@ def test_events_at_a_single_time_still_give_a_tail(time):
 def test_malformed_curves_are_refused(times, shape, message):
     with pytest.raises(InputError, match=message):
         Curves(np.array(times), np.ones(shape))
+
+
+def test_a_jump_at_the_horizon_does_not_change_the_area_before_it():
+    curves = Curves(np.array([1.0, 1.0, 2.0]), np.exp([[-1.0, -5.0, -6.0]]), steps=False)
+    follow_up = FollowUp(stretch_start=1.0, end=2.0, least_hazard=0.1)
+    assert curves.area(1.0, follow_up) == pytest.approx(1 - np.exp(-1))
+    assert curves.at(np.array([1.0]), follow_up) == pytest.approx(np.exp(-5))

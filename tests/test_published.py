@@ -10,8 +10,6 @@ from survite_bench.runner.folder import PUBLISHED
 from survite_bench.study import load_study
 
 REPORTS = Path(__file__).parents[1] / "reports"
-# Last bits vary between processors. A network's training magnifies them, and so may a tree's choice of split.
-TOLERANCE = {"cox": 1e-5, "cox_per_arm": 1e-5, "aft": 1e-3, "aft_per_arm": 1e-3}
 
 
 @pytest.fixture(scope="module")
@@ -27,22 +25,25 @@ def test_the_shipped_scores_are_the_whole_leaderboard(published):
     assert (PUBLISHED / "results.csv").read_bytes() == (REPORTS / "leaderboard/results.csv").read_bytes()
 
 
-def _drift(study, published, **options):
-    """Refit first replicates. Running against the published scores also checks that the draws match."""
-    refitted = sb.run(study, "out", against="published", replicates=1, in_process=True, **options)
-    fitted = [method.label for method in refitted.record.manifest.methods if not method.borrowed]
-    now, then = (
-        each.scores.set_index(["method", "scenario", "replicate"])["pehe"] for each in (refitted, published)
-    )
-    return (now.loc[fitted] / then - 1).abs().loc[now.loc[fitted].index].groupby("method").max()
+def _drift(study, published, methods, replicates):
+    """Each refitted cell's relative change in PEHE. Running against the scores also compares the draws."""
+    options = {"methods": methods, "replicates": replicates, "in_process": True}
+    refitted = sb.run(study, "out", against="published", **options)
+    cell = ["method", "scenario", "replicate"]
+    now, then = (each.scores.set_index(cell)["pehe"] for each in (refitted, published))
+    now = now.loc[methods]
+    return (now / then.loc[now.index] - 1).abs()
 
 
 def test_refitted_cells_match_the_published_scores(project, published, monkeypatch):
     monkeypatch.setattr(RunResult, "write", lambda self, folder: None)
     study = load_study("leaderboard")[0]
-    assert _drift(study, published, methods=["cox"])["cox"] < TOLERANCE["cox"]
+    assert (_drift(study, published, ["cox"], replicates=1) < 1e-6).all()
+
+    # On another processor, training can magnify the last bits of a cell into several per cent. That
+    # happens to a few cells, while a change of code moves them all: so the nearest of five must match.
     smallest = [scenario for scenario in study.scenarios if scenario.name.startswith("whas500")]
     labels = [entry.shown_as for entry in study.methods]
-    drift = _drift(study.model_copy(update={"scenarios": smallest}), published, methods=labels)
-    assert sorted(drift.index) == sorted(labels)
-    assert {label: gap for label, gap in drift.items() if not gap < TOLERANCE.get(label, 0.05)} == {}
+    drift = _drift(study.model_copy(update={"scenarios": smallest}), published, labels, replicates=5)
+    nearest = drift.groupby("method").min()
+    assert [label for label in labels if not nearest[label] < 1e-4] == []
