@@ -54,7 +54,7 @@ ASSIGNMENT = {"propensity", "treatment", "observed"}
         ({"prior_coverage": 0.4}, {"rules"}),
         ({"prior_error": 0.4}, {"rules"}),
     ],
-    ids=str,
+    ids=lambda each: "+".join(sorted(each)),
 )
 def test_a_dial_moves_only_its_own_parts_of_the_draw(name, dial, moves):
     plain, moved = sample(name, 5), sample(name, 5, **dial)
