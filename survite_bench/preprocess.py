@@ -63,7 +63,7 @@ class Preprocessor:
         matrix = self._encode(frame)
         matrix -= self._centre
         matrix /= self._scale
-        return np.ascontiguousarray(matrix[:, self._kept])
+        return np.ascontiguousarray(matrix if len(self._kept) == matrix.shape[1] else matrix[:, self._kept])
 
     def _learn(self, name: str, column: pd.Series) -> list[str]:
         """Decide how one covariate is encoded, and return the names of its matrix columns."""
@@ -92,14 +92,16 @@ class Preprocessor:
     def _encode(self, frame: pd.DataFrame) -> Floats:
         parts = [np.empty((0, len(frame)))]
         for name in self._used:
-            column, missing = frame[name], frame[name].isna().to_numpy()
+            column = frame[name]
+            missing = pd.isna(column.array)
             if name in self._medians:
                 numbers = _finite(_as_numbers(column), name)
                 if (text := np.isnan(numbers) & ~missing).any():
                     raise InputError(
                         f"{name!r} held numbers in training, but now has {listing(column[text].unique(), 3)}."
                     )
-                parts.append(np.where(missing, self._medians[name], numbers)[None])
+                filled = np.where(missing, self._medians[name], numbers) if missing.any() else numbers
+                parts.append(filled[None])
                 continue
             levels = self._levels[name]
             codes = levels.get_indexer(_as_text(column))
@@ -139,7 +141,9 @@ def _as_numbers(column: pd.Series) -> Floats:
         column = column.dt.tz_localize(None) - pd.Timestamp(0)
     if column.dtype.kind == "m":
         column = column / pd.Timedelta(days=1)
-    return np.asarray(pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan))
+    if column.dtype.kind not in "biuf":
+        column = pd.to_numeric(column, errors="coerce")
+    return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
 
 
 def _as_text(column: pd.Series) -> pd.Series:
