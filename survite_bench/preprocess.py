@@ -90,7 +90,7 @@ class Preprocessor:
         return [f"{name}={level}" for level in levels[1:MAX_LEVELS]]
 
     def _encode(self, frame: pd.DataFrame) -> Floats:
-        parts = [np.empty((0, len(frame)))]
+        parts: list[Floats] = [np.empty((0, len(frame)))]
         for name in self._used:
             column = frame[name]
             missing = pd.isna(column.array)
