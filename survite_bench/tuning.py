@@ -13,6 +13,7 @@ from survite_bench.data import SurvivalData
 from survite_bench.errors import InputError
 from survite_bench.method import Context, Method
 from survite_bench.nuisance import robust_scores
+from survite_bench.outputs import checked
 from survite_bench.seeds import derive, stream
 
 
@@ -51,7 +52,7 @@ def tune(
     for params in candidates:
         try:
             candidate: Method = clone(method).set_params(**params).fit(data, context)
-            effect = _checked(candidate.predict_ite(validation.X), len(validation))
+            effect = checked(candidate.predict_ite(validation.X), (len(validation),), "predict_ite")
         except Exception as error:
             failures.append(error)
             history.append({"params": params, "error": f"{type(error).__name__}: {error}"})
@@ -94,10 +95,3 @@ def _validation_scores(data: SurvivalData, validation: SurvivalData, context: Co
     )
     scores = robust_scores(pooled, context.estimand, derive(context.seed, "tuning"), context.threads)
     return scores.pseudo_outcome[len(data) :]
-
-
-def _checked(effect: Floats, rows: int) -> Floats:
-    effect = np.asarray(effect, dtype=float)
-    if effect.shape != (rows,) or not np.isfinite(effect).all():
-        raise ValueError(f"predict_ite must return {rows} finite numbers, one for each validation row.")
-    return effect

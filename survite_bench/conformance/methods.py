@@ -14,7 +14,7 @@ from survite_bench.data import SurvivalData
 from survite_bench.errors import Unavailable
 from survite_bench.estimands import RMST, Estimand, MeanSurvival, SurvivalProbability
 from survite_bench.method import Context, Method
-from survite_bench.runner.worker import checked, optional_outputs
+from survite_bench.outputs import checked, optional_outputs
 from survite_bench.seeds import stream
 
 _HORIZON = 730.0

@@ -10,15 +10,13 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from survite_bench import dropins
-from survite_bench.arrays import Floats
 from survite_bench.errors import InputError, Unavailable
-from survite_bench.method import Context, Method, PredictsInterval, PredictsSurvival
+from survite_bench.method import Context, Method
+from survite_bench.outputs import checked, optional_outputs
 from survite_bench.registry import Plugin, construct_method
 from survite_bench.runner.job import Job, Outcome
 from survite_bench.runner.source import is_installed, snapshot
@@ -134,29 +132,6 @@ def _fit(job: Job) -> Outcome:
         "warnings": " | ".join(dict.fromkeys(str(each.message) for each in caught))[:1000],
     }
     return Outcome("ok", details=details, arrays=arrays)
-
-
-def optional_outputs(method: Method, X: pd.DataFrame, times: Floats) -> dict[str, Floats]:
-    """The method's intervals, and its curves under both arms, if it gives them."""
-    arrays = {}
-    if isinstance(method, PredictsInterval):
-        arrays["interval"] = checked(method.predict_interval(X.copy()), (len(X), 2), "predict_interval")
-    if isinstance(method, PredictsSurvival):
-        shape = (len(X), len(times))
-        curves = [method.predict_survival(X.copy(), arm, times.copy()) for arm in (0, 1)]
-        arrays["survival"] = np.array([checked(each, shape, "predict_survival") for each in curves], "f4")
-    return arrays
-
-
-def checked(values: Any, shape: tuple[int, ...], function: str) -> Floats:
-    """A method's output as floats, or an error that says what is wrong with it."""
-    array = np.array(values, dtype=float)
-    if array.shape != shape:
-        raise InputError(f"{function} must return an array of shape {shape}, not {array.shape}.")
-    # Squares of anything larger would overflow when it is scored.
-    if bad := int((~(np.abs(array) < 1e150)).sum()):
-        raise InputError(f"{function} returned NaN or infinity in {bad} of {array.size} values.")
-    return array
 
 
 def _reset_global_state(seed: int, threads: int) -> None:
