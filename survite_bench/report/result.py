@@ -298,6 +298,17 @@ class RunResult:
                 write_csv(self._ranking.pairs, stage / "pairs.csv")
         self.folder = folder
 
+    def html(self) -> str:
+        """Give the whole report as one page, which links to no other file.
+
+        Examples
+        --------
+        >>> import survite_bench as sb
+        >>> "Study: paper" in sb.load("published:paper").html()
+        True
+        """
+        return self._contents.document([]).html()
+
     def terminal(self) -> RenderableType:
         """Lay out the leaderboard and the verdict for a Rich console."""
         table = standings.leaderboard_table(self._ranking, self._legend, brief=True)

@@ -190,7 +190,16 @@ def _advantages(ranking: Ranking) -> list[str]:
         facts.append("was given prior knowledge")
     if leader["tuning_trials"] and len(next(iter(ranking.by_budget.values()))) == 1 < len(ranking.ranked):
         facts.append("had a tuning budget that no rival had")
-    return [f"{leader['method']} {joined(facts)}."] if facts else []
+    return [" ".join([f"{leader['method']} {joined(facts)}.", *_best_outsider(ranking)])] if facts else []
+
+
+def _best_outsider(ranking: Ranking) -> list[str]:
+    """If this benchmark's own methods take the first places, how the leader stands to the best other one."""
+    own, (leader, *rivals) = ranking.leaderboard.set_index("method")["own"], ranking.peers
+    outsider = next((label for label in rivals if not own[label]), None)
+    if not own[leader] or outsider is None or not own[ranking.best_rival()]:
+        return []
+    return [f"It {_stands(ranking, leader, outsider)}, the best from elsewhere."]
 
 
 def _stands(ranking: Ranking, method: str, rival: str) -> str:

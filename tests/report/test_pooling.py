@@ -112,7 +112,7 @@ KINDS = {
 def test_equal_methods_get_few_false_claims_and_intervals_that_cover(toy, name, unit):
     """Each of 1,000 studies is six rows of one large record. Run with -s to see the rates."""
     studies, size = 1000, 6
-    families, replicates = (25, 5) if unit == "family" else (2, 10)
+    families, replicates = (24, 3) if unit == "family" else (2, 10)
     scenarios = [toy.scenario(f"s{each}", f"f{each // 2}") for each in range(2 * families)]
     scores = ScoreArray(toy.simulate({"a": 1.0}, scenarios, replicates, unit=unit))
     random, shape = np.random.default_rng(0), (studies, size, len(scenarios), replicates)

@@ -41,7 +41,7 @@ def test_faithful_and_repaired_networks_are_judged_apart_whatever_their_labels(t
         flags[name] = {"params": {"preset": "paper"}, "mean_definition": "a median"}
         flags[f"{name} 2"] = {"name": name, "mean_definition": "the mean of its draws"}
     result = RunResult(paper_run(toy, methods, flags=flags))
-    assert result.verdict[0].endswith("holds throughout with faithful networks, and 3 with repaired.")
+    assert result.verdict[0].endswith("holds throughout with faithful networks. With repaired ones, all do.")
     assert result.verdict[1].endswith("Faithful: contradicted on both. Repaired: holds on both.")
     assert result.verdict[4].startswith("PEHE is")
     assert "for csa, csa_dragonnet and cdnepk, a median" in " ".join(result.verdict)

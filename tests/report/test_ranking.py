@@ -158,6 +158,15 @@ def test_advantages_are_marked_and_a_new_method_is_placed_among_borrowed_ones(to
     assert "ours†§¶" in result._repr_html_()
 
 
+@pytest.mark.parametrize("second_is_ours", [False, True])
+def test_a_lead_among_our_own_methods_is_also_given_against_the_best_other(toy, second_is_ours):
+    flags = {"ours": {"own": True}, "second": {"own": second_is_ours}}
+    result = RunResult(toy.simulate({"ours": 0.4, "second": 0.5, "theirs": 0.7, "last": 0.9}, flags=flags))
+    ratio = pair(result, "ours", "theirs")["ratio"]
+    sentence = f"own method. It beats theirs (ratio {ratio:.3f}), the best from elsewhere."
+    assert (sentence in " ".join(result.verdict)) == second_is_ours
+
+
 @pytest.mark.parametrize("covered", [0.0, 0.5])
 def test_a_method_is_marked_as_informed_only_if_rules_were_revealed(toy, covered):
     flags = {"asks": {"uses_prior": True}, "clipped": {"impose_prior": True}}

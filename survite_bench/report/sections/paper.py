@@ -35,6 +35,7 @@ POOLING_CAUTION = (
     "The claims are judged on each estimand apart, with a correction for three metrics. The leaderboard "
     "pools the estimands on one metric, so it can decide a pair that the claims leave open."
 )
+_HELD = ("none", "one", "two", "all")
 _NETWORKS = ("csa", "csa_dragonnet", "cdnepk")
 _METRICS = {
     "pehe": "Exact PEHE",
@@ -142,10 +143,9 @@ def answer(scores: ScoreArray) -> list[str]:
         sentences.append(f"{claim}? {' '.join(parts)}")
     held = (judged["pehe"] == "holds").groupby([judged["networks"], judged["claim"]], sort=False).all()
     (version, count), *others = held.groupby(level=0, sort=False).sum().items()
-    rest = "".join(f", and {each or 'none'} with {name}" for name, each in others)
-    verb = "hold" if count > 1 else "holds"
-    opening = f"By exact PEHE, {count or 'none'} of the paper's three claims {verb} throughout"
-    return [f"{opening} with {version} networks{rest}.", *sentences]
+    opening = f"By exact PEHE, {_HELD[count]} of the paper's three claims {'hold' if count > 1 else 'holds'}"
+    rest = "".join(f" With {name} ones, {_HELD[n]} {'do' if n > 1 else 'does'}." for name, n in others)
+    return [f"{opening} throughout with {version} networks.{rest}", *sentences]
 
 
 def main_figure(scores: ScoreArray) -> list[Block]:
