@@ -73,7 +73,8 @@ def standings(ranking: Ranking) -> list[str]:
     return [
         _leader(ranking),
         *caution,
-        *([*newcomers, *advantages, *margin] if newcomers else [*margin, *advantages]),
+        *newcomers,
+        *([*advantages, *margin] if newcomers or _best_outsider(ranking) else [*margin, *advantages]),
         *_fragility(ranking),
         *_other_budgets(ranking),
         *_teachers(ranking),

@@ -164,7 +164,7 @@ def test_a_lead_among_our_own_methods_is_also_given_against_the_best_other(toy, 
     result = RunResult(toy.simulate({"ours": 0.4, "second": 0.5, "theirs": 0.7, "last": 0.9}, flags=flags))
     ratio = pair(result, "ours", "theirs")["ratio"]
     sentence = f"own method. It beats theirs (ratio {ratio:.3f}), the best from elsewhere."
-    assert (sentence in " ".join(result.verdict)) == second_is_ours
+    assert (sentence in result.verdict[1]) == second_is_ours
 
 
 @pytest.mark.parametrize("covered", [0.0, 0.5])
