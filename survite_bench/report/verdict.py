@@ -195,12 +195,16 @@ def _advantages(ranking: Ranking) -> list[str]:
 
 
 def _best_outsider(ranking: Ranking) -> list[str]:
-    """If this benchmark's own methods take the first places, how the leader stands to the best other one."""
-    own, (leader, *rivals) = ranking.leaderboard.set_index("method")["own"], ranking.peers
+    """If this benchmark's own methods take the first places, how the leader stands to the best other one.
+
+    That may have any tuning budget: tuning can harm a rival, which would flatter the leader.
+    """
+    own, (leader, *rivals) = ranking.leaderboard.set_index("method")["own"], ranking.ranked
     outsider = next((label for label in rivals if not own[label]), None)
     if not own[leader] or outsider is None or not own[ranking.best_rival()]:
         return []
-    return [f"It {_stands(ranking, leader, outsider)}, the best from elsewhere."]
+    budgets = ", tuned or not" * (len(ranking.by_budget) > 1)
+    return [f"It {_stands(ranking, leader, outsider)}, the best from elsewhere{budgets}."]
 
 
 def _stands(ranking: Ranking, method: str, rival: str) -> str:

@@ -167,6 +167,14 @@ def test_a_lead_among_our_own_methods_is_also_given_against_the_best_other(toy, 
     assert (sentence in result.verdict[1]) == second_is_ours
 
 
+def test_the_best_other_method_is_named_even_if_it_was_tuned_less(toy):
+    ours = {"own": True, "tuning_trials": 8}
+    flags = {"ours": ours, "second": ours, "harmed": {"tuning_trials": 8}}
+    result = RunResult(toy.simulate({"ours": 0.4, "second": 0.5, "plain": 0.7, "harmed": 0.9}, flags=flags))
+    assert "It beats plain (ratio" in result.verdict[1]
+    assert result.verdict[1].endswith("the best from elsewhere, tuned or not.")
+
+
 @pytest.mark.parametrize("covered", [0.0, 0.5])
 def test_a_method_is_marked_as_informed_only_if_rules_were_revealed(toy, covered):
     flags = {"asks": {"uses_prior": True}, "clipped": {"impose_prior": True}}
