@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from survite_bench.studies.study import Study as Study
     from survite_bench.testing import check as check
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 _EXPORTS = {
     "analysis": ["Analysis", "analyze"],

@@ -57,7 +57,7 @@ class Published(InFolder):
     """Whole commands, from start-up, that fit no rival."""
 
     param_names = ("study",)
-    params = (("paper", "leaderboard", "trials", "arena"),)
+    params = (("paper", "leaderboard", "trials", "arena", "prior_coverage"),)
 
     def time_new_row(self, study: str) -> None:
         """Cox's fits take a few milliseconds each, so nearly all of this is the harness."""

@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from markupsafe import escape
 
 import survite_bench as sb
 from survite_bench.plugins.builtin import METHODS
-from survite_bench.runner.folder import PUBLISHED
+from survite_bench.plugins.builtin import STUDIES as BUILT_IN
 from survite_bench.studies.study import load_study
 
 REPORTS = Path(__file__).parents[2] / "reports"
-STUDIES = sorted(path.name for path in PUBLISHED.iterdir() if path.is_dir())
+STUDIES = [name for name in BUILT_IN if name != "quick"]
 NETWORKS = {name for name, (target, _) in METHODS.items() if ".neural." in target}
 # The pretrained network computes in single precision. Nothing trains it, so its rounding stays small.
 ROUNDING = {"pretrained": 1e-3, "blend": 1e-3}
@@ -80,10 +81,13 @@ def test_one_moved_cell_or_a_networks_median_counts_as_drift():
     assert moved(changes, "leaderboard") == {"csf": 0.01, "cdnepk": 0.2}
 
 
-def test_the_shipped_scores_are_the_whole_leaderboard():
-    study, record = load_study("leaderboard")[0], sb.load("published").record
-    assert [method.label for method in record.manifest.methods] == [entry.shown_as for entry in study.methods]
+@pytest.mark.parametrize("name", STUDIES)
+def test_the_shipped_scores_are_the_whole_study(name):
+    study, record = load_study(name)[0], sb.load(f"published:{name}").record
+    in_r = ["grf_csf", "bart_aft"] if name == "arena" else []
+    assert [method.label for method in record.manifest.methods] == [row.label for row in study.rows()] + in_r
     assert (record.manifest.replicates, record.missing_cells) == (study.replicates, 0)
+    assert set(record.scores["status"]) == {"ok"}
 
 
 def test_every_draw_of_the_leaderboards_first_replicate_is_the_published_one(project):
@@ -109,6 +113,43 @@ def test_every_real_cohort_is_drawn_and_scored_as_published(project, study, metr
     assert moved(drift(study, metric, methods=["cox"], replicates=1), study) == {}
 
 
+def test_tuning_on_the_arena_tries_and_chooses_what_it_did_when_published(project):
+    rows, cell = (
+        ["aft_per_arm_tuned", "csf_tuned", "double_ml_tuned"],
+        {"scenarios": ["uis trees"], "replicates": 1},
+    )
+    assert moved(drift("arena", "pehe", methods=rows, **cell), "arena") == {}
+    now, then = (
+        sb.load(run).record.tuning.query("scenario == 'uis trees' and replicate == 0 and method in @rows")
+        for run in ("out", "published:arena")
+    )
+    for column in ("method", "params", "chosen"):
+        assert now[column].tolist() == then[column].tolist()
+    np.testing.assert_allclose(now["loss"], then["loss"], rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("study", "method", "scenario"),
+    [
+        ("prior_coverage", "hazard_stack", "prostate trees"),
+        ("prior_error", "hazard_stack", "prostate trees"),
+        ("confounding", "cox_per_arm", "synthetic"),
+        ("censoring", "cox_per_arm", "informative"),
+        ("cui", "cox_per_arm", "cui"),
+        ("survhte", "cox_per_arm", "fresh"),
+    ],
+)
+def test_every_level_of_a_sweep_refits_to_its_published_scores(project, study, method, scenario):
+    changes = drift(study, "pehe", methods=[method], scenarios=[scenario], replicates=1)
+    assert len(changes) >= 3
+    assert moved(changes, study) == {}
+
+
+def test_the_arenas_page_is_made_from_its_published_scores():
+    page = (REPORTS / "arena" / "index.html").read_text(encoding="utf-8")
+    assert all(escape(sentence) in page for sentence in sb.load("published:arena").verdict)
+
+
 @pytest.mark.parametrize("study", STUDIES)
 def test_each_published_report_says_what_its_scores_do(study):
     text = (REPORTS / study / "report.md").read_text(encoding="utf-8").replace("\\", "")
@@ -123,3 +164,19 @@ def test_the_readmes_table_is_the_published_arena():
     for rank, method, *figures in rows:
         assert int(rank) == board.loc[method, "rank"]
         assert figures == [f"{board.loc[method, key]:.3f}" for key in ("relative_pehe", "low", "high")]
+
+
+def test_the_readmes_sentences_are_the_published_findings():
+    text = " ".join((REPORTS.parent / "README.md").read_text(encoding="utf-8").split())
+    blend = sb.load("published:arena").pairs.query("method == 'blend'").set_index("rival")
+    undecided = {"hazard_stack", "deepsurv", "cox_per_arm_tuned", "aft_per_arm_tuned"}
+    assert set(blend.index[blend["outcome"] != "better"]) == undecided
+    for rival in ("grf_csf", "bart_aft"):
+        assert f"beats grf and BART, by {1 - blend.loc[rival, 'ratio']:.0%} each" in text
+
+    assert "better" not in set(sb.load("published:trials").leaderboard["against_zero"])
+
+    prior = sb.load("published:prior_coverage")
+    gain = 1 - prior.sweep("prior_coverage").query("level == '1'").set_index("method")["change"]
+    assert f"`hazard_stack` by {gain['hazard_stack']:.0%} and of `cdnepk` by {gain['cdnepk']:.0%}" in text
+    assert "cdnepk is never shown to beat csa_dragonnet+impose_prior" in " ".join(prior.verdict)
