@@ -120,7 +120,7 @@ def test_tuning_on_the_arena_tries_and_chooses_what_it_did_when_published(projec
     )
     assert moved(drift("arena", "pehe", methods=rows, **cell), "arena") == {}
     now, then = (
-        sb.load(run).record.tuning.query("scenario == 'uis trees' and replicate == 0 and method in @rows")
+        sb.load(run).record.tuning.query(f"scenario == 'uis trees' and replicate == 0 and method in {rows}")
         for run in ("out", "published:arena")
     )
     for column in ("method", "params", "chosen"):
