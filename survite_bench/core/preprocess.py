@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from survite_bench.arrays import Floats
 from survite_bench.core.columns import as_labels, as_numbers, column_kind, is_text
@@ -21,6 +22,12 @@ class Preprocessor:
 
     Missing and wild values are imputed and marked by indicators, and a column of very many labels is
     summarised. `NumberEncoder` and `LabelEncoder` give the rules.
+
+    Parameters
+    ----------
+    ranks : bool
+        Replace each measurement by the normal score of its rank among the training rows, so that neither
+        skew nor a choice of scale matters. A new value is interpolated, and never scores beyond them.
 
     Attributes
     ----------
@@ -37,6 +44,9 @@ class Preprocessor:
     >>> Preprocessor().fit(X).names
     ['age', 'age is missing', 'diabetes=yes']
     """
+
+    def __init__(self, ranks: bool = False) -> None:
+        self.ranks = ranks
 
     def fit(self, X: Any, outcomes: SurvivalData | None = None) -> Self:
         """Learn the encoding, as `fit_transform` does. Wild values are named in `notes`, with no warning."""
@@ -66,6 +76,8 @@ class Preprocessor:
         names = [name for encoder in self._encoders.values() for name in encoder.names]
         sources = [source for source, encoder in self._encoders.items() for _ in encoder.names]
         matrix = self._encode((columns[name] for name in self._encoders), len(X))
+        self._normal_scores = _normal_scores(matrix) if self.ranks else {}
+        self._rank(matrix)
         self._centre, self._scale = matrix.mean(axis=0), matrix.std(axis=0)
         matrix -= self._centre
         matrix /= self._scale
@@ -85,6 +97,7 @@ class Preprocessor:
             if name not in frame.columns:
                 raise InputError(f"A covariate used in training is absent. {unknown('column', name, frame)}")
         matrix = self._encode((frame[name] for name in self._encoders), len(frame))
+        self._rank(matrix)
         matrix -= self._centre
         matrix /= self._scale
         return self._without_duplicates(matrix)
@@ -114,6 +127,10 @@ class Preprocessor:
         )
         return np.concatenate([np.empty((0, rows)), *parts]).T
 
+    def _rank(self, matrix: Floats) -> None:
+        for position, (values, scores) in self._normal_scores.items():
+            matrix[:, position] = np.interp(matrix[:, position], values, scores)
+
     def _without_duplicates(self, matrix: Floats) -> Floats:
         return np.ascontiguousarray(matrix if len(self._kept) == matrix.shape[1] else matrix[:, self._kept])
 
@@ -125,3 +142,14 @@ class Preprocessor:
             if twin != position:
                 self.notes.append(f"{names[position]!r} was dropped: it duplicates {names[twin]!r}.")
         return [position for position, twin in enumerate(first) if twin == position]
+
+
+def _normal_scores(matrix: Floats) -> dict[int, tuple[Floats, Floats]]:
+    """Give the distinct values of each column with more than two, and their mid-ranks' normal scores."""
+    scores = {}
+    for position, column in enumerate(matrix.T):
+        values, counts = np.unique(column, return_counts=True)
+        if len(values) > 2:
+            middle_quantile = (counts.cumsum() - counts / 2) / len(column)
+            scores[position] = values, ndtri(middle_quantile)
+    return scores

@@ -1,0 +1,1 @@
+"""Choose among fitted methods without the truth."""
