@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from survite_bench.arrays import Flags, Floats
+from survite_bench.core.concordance import concordance
 from survite_bench.core.kaplan_meier import kaplan_meier
-
-_BLOCK = 256
 
 
 def scoring_times(training_time: Floats, truncation_time: float) -> Floats:
@@ -29,26 +27,7 @@ class FactualScorer:
 
     def concordance(self, survival: Floats) -> float:
         """Harrell's index over events up to the last time. Risk is minus the area under the curve."""
-        # Latest first, and at one time the censored first: an event is compared with a prefix.
-        order = np.lexsort((self.event, -self.time))
-        time, event, area = self.time[order], self.event[order], survival.sum(axis=1, dtype=float)[order]
-        starts = np.r_[True, (time[1:] != time[:-1]) | (event[1:] != event[:-1])]
-        outlived_by = np.maximum.accumulate(np.where(starts, np.arange(len(time)), 0))
-        cases = event & (time <= self.times[-1])
-        prefix, own = outlived_by[cases], area[cases]
-        if not prefix.sum():
-            return math.nan
-        concordant, earlier = 0.0, np.empty(0)
-        for start in range(0, len(time), _BLOCK):
-            block = area[start : start + _BLOCK]
-            here = slice(*np.searchsorted(prefix, [start, start + _BLOCK]))
-            below = np.searchsorted(earlier, own[here]) + np.searchsorted(earlier, own[here], side="right")
-            inside = np.arange(start, start + len(block)) < prefix[here, None]
-            concordant += (len(earlier) - below / 2).sum()
-            concordant += (inside.sum() + np.sign(block - own[here, None])[inside].sum()) / 2
-            block = np.sort(block)
-            earlier = np.insert(earlier, np.searchsorted(earlier, block), block)
-        return float(concordant / prefix.sum())
+        return concordance(self.time, self.event, -survival.sum(axis=1, dtype=float), self.times[-1])
 
     def integrated_brier(self, survival: Floats) -> float:
         """The Brier score with inverse censoring weights (Graf et al. 1999), averaged over the times."""
@@ -57,8 +36,10 @@ class FactualScorer:
 
     @cached_property
     def _brier_terms(self) -> tuple[Flags, Floats]:
-        """Who is alive at each time, and weights from the Kaplan-Meier curve of censoring."""
+        """Who is alive at each time, and one over the chance that this was observed, or 0 if it was not."""
         uncensored = kaplan_meier(self.time, self.event, reverse=True)
         alive = self.time[:, None] > self.times
-        followed = np.where(alive, uncensored.at(self.times), uncensored.at(self.time, "left")[:, None])
-        return alive, (alive | self.event[:, None]) / followed
+        known_dead = ~alive & self.event[:, None]
+        followed_to_time = uncensored.at(self.times)
+        followed_to_death = uncensored.at(self.time, "left")[:, None]
+        return alive, (alive | known_dead) / np.where(alive, followed_to_time, followed_to_death)

@@ -7,7 +7,9 @@ horizon of an RMST, or 1 for a probability), so that trials with unlike units ca
 import numpy as np
 
 from survite_bench.arrays import Floats
-from survite_bench.metrics import Case, metric, slope
+from survite_bench.metrics.case import Case, metric
+from survite_bench.metrics.effects import slope, targeting_curve
+from survite_bench.selection.losses import doubly_robust_loss
 
 
 def _in_percent(case: Case) -> tuple[Floats, Floats]:
@@ -20,16 +22,13 @@ def _in_percent(case: Case) -> tuple[Floats, Floats]:
 def gain(case: Case) -> float:
     """Estimate how much lower the squared PEHE is than that of predicting no effect.
 
-    A pseudo-outcome is the true effect plus noise of mean zero. The noise adds the same to every
-    prediction's expected squared distance from it, and so cancels in a difference.
-
     References
     ----------
     Yu and Sun (2025). Do contemporary causal inference models capture real-world heterogeneity?
     arXiv:2410.07021.
     """
     predicted, scores = _in_percent(case)
-    return float(np.mean(scores**2 - (scores - predicted) ** 2))
+    return float(np.mean(doubly_robust_loss(0.0, scores) - doubly_robust_loss(predicted, scores)))
 
 
 @metric(pooling="mean")
@@ -41,20 +40,8 @@ def trial_ate_error(case: Case) -> float:
 
 @metric(better="higher", pooling="mean")
 def autoc(case: Case) -> float:
-    """Estimate the area under the targeting operator characteristic. It is 0 for a useless order.
-
-    That is the effect among the k patients with the highest predictions, less the effect among all,
-    averaged over k. Patients with equal predictions share their pseudo-outcomes.
-
-    References
-    ----------
-    Yadlowsky, Fleming, Shah, Brunskill and Wager (2025). Evaluating treatment prioritization rules via
-    rank-weighted average treatment effects. JASA 120, 38-51.
-    """
-    predicted, scores = _in_percent(case)
-    _, ranks, counts = np.unique(-predicted.round(9), return_inverse=True, return_counts=True)
-    in_order = np.repeat(np.bincount(ranks, scores - scores.mean()) / counts, counts)
-    return float(np.mean(in_order.cumsum() / np.arange(1, len(scores) + 1)))
+    """Estimate the area under the targeting operator characteristic. It is 0 for a useless order."""
+    return float(targeting_curve(*_in_percent(case)).mean())
 
 
 @metric(better=None, pooling="mean", target=1.0)

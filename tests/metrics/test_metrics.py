@@ -47,6 +47,9 @@ def test_every_metric_matches_a_worked_example():
             "sign_accuracy": 1.5 / 3,
             "regret": 2 / 4,
             "rank_correlation": 0.4,
+            "true_autoc": (3 + 1 - 1 / 3 + 0) / 4,
+            "top_fifth_value": 3,
+            "invented_effect": math.nan,
             "calibration_slope": 4 / 5,
             "interval_coverage": 0.5,
             "interval_width": 2,
@@ -68,6 +71,19 @@ def test_metrics_that_do_not_apply_are_nan():
         "calibration_slope",
     ):
         assert math.isnan(getattr(metrics, name)(flat))
+
+
+def test_targeting_a_uniform_effect_matches_its_closed_form_and_a_constant_gains_nothing():
+    """The top share q of a uniform effect exceeds its mean by (1 - q) / 2."""
+    true = (np.random.default_rng(0).permutation(1000) + 0.5) / 1000
+    for predicted, sign in ((true**3, 1), (-true, -1), (np.ones(1000), 0)):
+        assert metrics.true_autoc(case(predicted, true)) == pytest.approx(sign / 4, abs=3e-4)
+        assert metrics.top_fifth_value(case(predicted, true)) == pytest.approx(sign * 0.4)
+
+
+def test_an_invented_effect_is_a_share_of_the_horizon_and_exists_only_without_any_effect():
+    assert metrics.invented_effect(case([30, -40], [0, 1e-13], outcome_range=500)) == pytest.approx(50**0.5)
+    assert math.isnan(metrics.invented_effect(case([30, -40], [2, 2], outcome_range=500)))
 
 
 @given(st.integers(0, 10**6))
