@@ -13,6 +13,7 @@ from survite_bench.arrays import Flags, Floats, Integers, Rows
 from survite_bench.core.errors import InputError, listing
 
 ARMS = ("control", "treated")
+_OUTCOMES = ("treatment", "time", "event", "competing")
 _FLAG_WORDS = {"0": 0, "0.0": 0, "false": 0, "no": 0, "1": 1, "1.0": 1, "true": 1, "yes": 1}
 
 
@@ -29,7 +30,10 @@ class SurvivalData:
     time : array of shape (n,)
         Time to the event or to censoring, in any unit. Zero is allowed.
     event : array of shape (n,)
-        1 if the event was seen and 0 if the time is censored. True/false and yes/no work too.
+        1 if the event of interest was seen, and otherwise 0. True/false and yes/no work too.
+    competing : array of shape (n,), optional
+        1 if another event ended follow-up and rules out the event of interest, as a death rules out a
+        relapse. A row with neither event is censored.
 
     Raises
     ------
@@ -48,10 +52,12 @@ class SurvivalData:
     treatment: Integers
     time: Floats
     event: Flags
+    competing: Flags
 
-    def __init__(self, X: Any, treatment: Any, time: Any, event: Any) -> None:
+    def __init__(self, X: Any, treatment: Any, time: Any, event: Any, competing: Any = None) -> None:
         self.X = as_frame(X)
-        columns = _aligned(X, len(self.X), treatment=treatment, time=time, event=event)
+        competing = np.zeros(len(self.X), bool) if competing is None else competing
+        columns = _aligned(X, len(self.X), treatment=treatment, time=time, event=event, competing=competing)
         self.treatment = as_flags(
             columns["treatment"],
             "treatment",
@@ -61,6 +67,14 @@ class SurvivalData:
         self.event = as_flags(
             columns["event"], "event", "Which one is the event? Code it 1, and censoring 0."
         )
+        self.competing = as_flags(
+            columns["competing"], "competing", "Which one is the competing event? Code it 1, and the rest 0."
+        )
+        _refuse_rows(
+            columns["competing"],
+            self.event & self.competing,
+            "Only the event that came first may be marked, but event and competing are both set",
+        )
         self.require_events()
         _refuse_determined_treatment(self.X, self.treatment)
 
@@ -68,20 +82,45 @@ class SurvivalData:
         return len(self.time)
 
     def __repr__(self) -> str:
+        competing = f", {self.competing.sum()} competing events" if self.competing.any() else ""
         return (
             f"SurvivalData({len(self)} patients, {self.X.shape[1]} covariates, "
-            f"{self.treatment.sum()} treated, {self.event.sum()} events)"
+            f"{self.treatment.sum()} treated, {self.event.sum()} events{competing})"
         )
 
     def take(self, rows: Rows) -> SurvivalData:
         """Copy some rows. The copy is not validated again, so it may lack an arm."""
         positions = np.arange(len(self))[rows]
-        part = copy.copy(self)
-        part.X = self.X.take(positions).reset_index(drop=True)
-        part.treatment = self.treatment[positions]
-        part.time = self.time[positions]
-        part.event = self.event[positions]
-        return part
+        columns = {name: getattr(self, name)[positions] for name in _OUTCOMES}
+        return self.replace(X=self.X.take(positions).reset_index(drop=True), **columns)
+
+    def join(self, other: SurvivalData) -> SurvivalData:
+        """Copy these rows, followed by those of `other`."""
+        columns = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in _OUTCOMES}
+        return self.replace(X=pd.concat([self.X, other.X], ignore_index=True), **columns)
+
+    def replace(self, **attributes: Any) -> SurvivalData:
+        """Give the same patients with some attributes replaced. They are not validated."""
+        changed = copy.copy(self)
+        vars(changed).update(attributes)
+        return changed
+
+    def cause_specific(self) -> SurvivalData:
+        """Count the competing event as censoring, as a model of one cause's hazard does."""
+        return self.replace(competing=np.zeros_like(self.competing))
+
+    def other_cause(self) -> SurvivalData:
+        """Exchange the event of interest and the competing event."""
+        return self.replace(event=self.competing, competing=self.event)
+
+    def any_event(self) -> SurvivalData:
+        """Count whichever event came first as the event."""
+        return self.cause_specific().replace(event=~self.censored)
+
+    @property
+    def censored(self) -> Flags:
+        """Whether follow-up ended with neither event."""
+        return ~(self.event | self.competing)
 
     @property
     def positive_time(self) -> Floats:
@@ -162,7 +201,7 @@ def _aligned(X: Any, length: int, **columns: Any) -> dict[str, pd.Series]:
             raise InputError(f"X has {length} rows, but {name} has shape {np.shape(values)}.")
     if any(not index.equals(indexes[0]) for index in indexes):
         raise InputError(
-            "X, treatment, time and event have different pandas indexes, so their rows may not match. "
+            "X and the other columns have different pandas indexes, so their rows may not match. "
             "Take them from one table, or pass arrays."
         )
     index = indexes[0] if indexes else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, PositiveFloat
@@ -18,34 +18,76 @@ from survite_bench.core.kaplan_meier import kaplan_meier
 
 # An arm whose Kaplan-Meier curve is below this has been followed almost to its end.
 FEW_ALIVE = 0.05
+UNSEEN_SHARE = 0.01
 
 
 class _Estimand(Config):
+    """What all estimands share.
+
+    Attributes
+    ----------
+    competing : bool
+        Whether it allows for a competing event. Its value in an arm is then that of `plain`, for a time that
+        is infinite if the competing event comes first. The survival curve of that time is 1 - incidence.
+    is_probability : bool
+        Whether its unit is a probability, and not a time.
+    """
+
+    competing: ClassVar[bool] = False
+    is_probability: ClassVar[bool] = False
+
     @property
     @abstractmethod
     def truncation_time(self) -> float:
         """The last time that matters to the estimand. It is infinite for the mean."""
 
+    @property
+    def plain(self) -> PlainEstimand:
+        """The estimand that this one equals when no event competes."""
+        if math.isinf(self.truncation_time):
+            return MeanSurvival()
+        return (SurvivalProbability if self.is_probability else RMST)(self.truncation_time)
+
+    def at(self, horizon: float) -> Self:
+        """Give the same kind of estimand at another horizon. The mean has none, and stays as it is."""
+        return type(self)(**{name: horizon for name in type(self).model_fields if name != "kind"})
+
     def of_times(self, times: Floats) -> Floats:
         """Turn uncensored times into the outcome whose expectation is the estimand."""
+        if self.is_probability:
+            return (times > self.truncation_time).astype(float)
         return np.minimum(times, self.truncation_time)
 
     def of_curves(self, curves: Curves, follow_up: FollowUp) -> Floats:
         """Compute the estimand's value for each curve."""
+        if self.is_probability:
+            return curves.at(np.array([self.truncation_time]))[:, 0]
         return curves.area(self.truncation_time, follow_up)
 
-    def require_support(self, data: SurvivalData) -> None:
-        """Raise if an arm's follow-up ends before the horizon, unless next to nothing is unseen.
+    def require_defined(self, data: SurvivalData) -> None:
+        """Raise if the data have competing events, for which the estimand does not allow."""
+        if data.competing.any() and not self.competing:
+            raise InputError(
+                f"The {self} is not defined for patients with a competing event, and there are "
+                f"{data.competing.sum()}. Use TimeLost or CumulativeIncidence, or count either event as the "
+                "event, with data.any_event()."
+            )
 
-        That is so if the arm has no censoring, or if its Kaplan-Meier curve has fallen below 5% within
-        a fifth of the horizon: the unseen area is then under 1% of the horizon.
+    def require_support(self, data: SurvivalData) -> None:
+        """Raise as `require_defined` does, or if an arm's follow-up ends too long before the horizon.
+
+        An arm supports any horizon if none of it is censored. Otherwise follow-up must reach four fifths of
+        the horizon, and the time that those still event-free could live from then to the horizon must be
+        under 1% of it, on average over the arm.
         """
+        self.require_defined(data)
         horizon, ends = self.truncation_time, []
         for arm in (0, 1):
-            time, event = data.time[data.treatment == arm], data.event[data.treatment == arm]
+            time, ended = data.time[data.treatment == arm], ~data.censored[data.treatment == arm]
             last = float(time.max())
-            all_but_over = 0.8 * horizon < last < horizon and kaplan_meier(time, event).at(last) < FEW_ALIVE
-            ends.append(math.inf if event.all() or all_but_over else last)
+            gap = 1 - last / horizon
+            all_but_seen = 0 < gap < 0.2 and gap * kaplan_meier(time, ended).at(last) < UNSEEN_SHARE
+            ends.append(math.inf if ended.all() or all_but_seen else last)
         end = min(ends)
         if end < horizon < math.inf:
             unit = 10.0 ** (math.floor(math.log10(end)) - 2) if end > 0 else 1.0
@@ -55,7 +97,30 @@ class _Estimand(Config):
             )
 
 
-class RMST(_Estimand):
+class _UpToHorizon(_Estimand):
+    horizon: PositiveFloat
+
+    def __init__(self, horizon: float | None = None, **settings: Any) -> None:
+        super().__init__(**{"horizon": horizon, **settings})
+
+    @property
+    def truncation_time(self) -> float:
+        return self.horizon
+
+
+class _AtTime(_Estimand):
+    is_probability = True
+    time: PositiveFloat
+
+    def __init__(self, time: float | None = None, **settings: Any) -> None:
+        super().__init__(**{"time": time, **settings})
+
+    @property
+    def truncation_time(self) -> float:
+        return self.time
+
+
+class RMST(_UpToHorizon):
     """The gain in restricted mean survival time: E[min(T(1), horizon) - min(T(0), horizon) | x].
 
     Parameters
@@ -76,20 +141,12 @@ class RMST(_Estimand):
     """
 
     kind: Literal["rmst"] = "rmst"
-    horizon: PositiveFloat
-
-    def __init__(self, horizon: float | None = None, **settings: Any) -> None:
-        super().__init__(**{"horizon": horizon, **settings})
-
-    @property
-    def truncation_time(self) -> float:
-        return self.horizon
 
     def __str__(self) -> str:
         return f"RMST({self.horizon:g})"
 
 
-class SurvivalProbability(_Estimand):
+class SurvivalProbability(_AtTime):
     """The gain in the probability of surviving past a time: P(T(1) > time | x) - P(T(0) > time | x).
 
     Parameters
@@ -104,20 +161,6 @@ class SurvivalProbability(_Estimand):
     """
 
     kind: Literal["survival_probability"] = "survival_probability"
-    time: PositiveFloat
-
-    def __init__(self, time: float | None = None, **settings: Any) -> None:
-        super().__init__(**{"time": time, **settings})
-
-    @property
-    def truncation_time(self) -> float:
-        return self.time
-
-    def of_times(self, times: Floats) -> Floats:
-        return (times > self.time).astype(float)
-
-    def of_curves(self, curves: Curves, follow_up: FollowUp) -> Floats:
-        return curves.at(np.array([self.time]))[:, 0]
 
     def __str__(self) -> str:
         return f"survival probability at {self.time:g}"
@@ -145,6 +188,67 @@ class MeanSurvival(_Estimand):
         return "unrestricted mean"
 
 
-Estimand: TypeAlias = RMST | SurvivalProbability | MeanSurvival
+class TimeLost(_UpToHorizon):
+    """The reduction in the mean time lost to one cause up to a horizon, when another event can come first.
+
+    The time lost is the area under the cause's cumulative incidence. A treatment also reduces it by bringing
+    the competing event sooner, so read it beside the effects on that event and on any event.
+
+    Parameters
+    ----------
+    horizon : float
+        In the data's unit of time, and within both arms' follow-up.
+
+    References
+    ----------
+    Andersen (2013). Decomposition of number of life years lost according to causes of death. Statistics in
+    Medicine 32, 5278-5285.
+
+    Examples
+    --------
+    >>> print(TimeLost(365).plain)
+    RMST(365)
+    """
+
+    competing = True
+    kind: Literal["time_lost"] = "time_lost"
+
+    def __str__(self) -> str:
+        return f"time lost by {self.horizon:g}"
+
+
+class CumulativeIncidence(_AtTime):
+    """The reduction in the chance of having had one cause's event by a time, when another can come first.
+
+    It is the total effect, which includes whatever the treatment does through the competing event.
+
+    Parameters
+    ----------
+    time : float
+        In the data's unit of time, and within both arms' follow-up.
+
+    References
+    ----------
+    Young, Stensrud, Tchetgen Tchetgen and Hernan (2020). A causal framework for classical statistical
+    estimands in failure-time settings with competing events. Statistics in Medicine 39, 1199-1236.
+
+    Examples
+    --------
+    >>> print(CumulativeIncidence(365).plain)
+    survival probability at 365
+    """
+
+    competing = True
+    kind: Literal["cumulative_incidence"] = "cumulative_incidence"
+
+    def __str__(self) -> str:
+        return f"cumulative incidence at {self.time:g}"
+
+
+PlainEstimand: TypeAlias = RMST | SurvivalProbability | MeanSurvival
+CompetingEstimand: TypeAlias = TimeLost | CumulativeIncidence
+Estimand: TypeAlias = PlainEstimand | CompetingEstimand
 EstimandField: TypeAlias = Annotated[Estimand, Field(discriminator="kind")]
-ESTIMAND_KINDS = ("rmst", "survival_probability", "mean")
+PLAIN_KINDS = ("rmst", "survival_probability", "mean")
+COMPETING_KINDS = ("time_lost", "cumulative_incidence")
+ESTIMAND_KINDS = PLAIN_KINDS + COMPETING_KINDS

@@ -1,4 +1,4 @@
-"""The Kaplan-Meier estimate of a survival curve."""
+"""The Kaplan-Meier estimate of a survival curve, and the Aalen-Johansen estimate of an incidence."""
 
 from __future__ import annotations
 
@@ -48,3 +48,63 @@ def kaplan_meier(time: Floats, event: Flags, *, reverse: bool = False) -> Kaplan
     leaving = np.searchsorted(np.sort(time), times, side="right" if reverse else "left")
     at_risk = len(time) - leaving + (events if reverse else 0)
     return KaplanMeier(times, events, at_risk, np.cumprod(1 - events / at_risk))
+
+
+class AalenJohansen(NamedTuple):
+    """One cause's cumulative incidence. Each attribute has one entry for each time of an event of any cause.
+
+    Attributes
+    ----------
+    times, at_risk : arrays of shape (k,)
+    hazard : array of shape (k,)
+        The share of those at risk who have the event of interest.
+    event_free, incidence : arrays of shape (k,)
+        The chance of having had neither event, and of having had the event of interest, just after each time.
+    """
+
+    times: Floats
+    at_risk: Integers
+    hazard: Floats
+    event_free: Floats
+    incidence: Floats
+
+    def at(self, times: Floats | float) -> Floats:
+        """Read the incidence at any times."""
+        return np.asarray(np.r_[0.0, self.incidence][np.searchsorted(self.times, times, side="right")])
+
+    def expected(self, loss: Floats) -> tuple[float, float]:
+        """Give the mean of a loss that the event of interest brings at each of `times`, and its variance.
+
+        The variance is the delta method's, which is Greenwood's when no event competes.
+        """
+        reaching = np.r_[1.0, self.event_free][:-1]
+        lost = reaching * self.hazard * loss
+        later = lost.sum() - np.cumsum(lost)
+        # What one patient at risk adds: the loss now, nothing after a competing event, or the loss to come.
+        to_come = np.divide(later, self.event_free, out=np.zeros_like(later), where=self.event_free > 0)
+        staying = self.event_free / reaching
+        mean = self.hazard * loss + staying * to_come
+        spread = self.hazard * loss**2 + staying * to_come**2 - mean**2
+        return float(lost.sum()), max(float(np.sum(reaching**2 * spread / self.at_risk)), 0.0)
+
+
+def aalen_johansen(time: Floats, event: Flags, competing: Flags) -> AalenJohansen:
+    """Estimate the chance of having had the event by each time, when a competing event can come first.
+
+    References
+    ----------
+    Aalen and Johansen (1978). An empirical transition matrix for non-homogeneous Markov chains based on
+    censored observations. Scandinavian Journal of Statistics 5, 141-150.
+
+    Examples
+    --------
+    >>> cause = np.array([1, 2, 1, 0])
+    >>> aalen_johansen(np.array([1.0, 2.0, 3.0, 4.0]), cause == 1, cause == 2).incidence
+    array([0.25, 0.25, 0.5 ])
+    """
+    first = kaplan_meier(time, event | competing)
+    hazard = (
+        np.bincount(np.searchsorted(first.times, time[event]), minlength=len(first.times)) / first.at_risk
+    )
+    incidence = np.cumsum(first.at(first.times, "left") * hazard)
+    return AalenJohansen(first.times, first.at_risk, hazard, first.survival, incidence)

@@ -14,7 +14,7 @@ from survite_bench.arrays import Floats
 from survite_bench.core.curves import Curves, FollowUp
 from survite_bench.core.data import SurvivalData
 from survite_bench.core.errors import InputError, Unavailable
-from survite_bench.core.estimands import ESTIMAND_KINDS, Estimand
+from survite_bench.core.estimands import PLAIN_KINDS, Estimand
 from survite_bench.core.preprocess import Preprocessor
 from survite_bench.core.prior import PriorKnowledge
 
@@ -26,13 +26,14 @@ class Context:
 
     Parameters
     ----------
-    estimand : RMST, SurvivalProbability or MeanSurvival
+    estimand : RMST, SurvivalProbability, MeanSurvival, TimeLost or CumulativeIncidence
         What `predict_ite` must return.
     prior : PriorKnowledge, optional
     seed : int
         The source of all of the method's randomness.
     validation : SurvivalData, optional
-        Held-out rows, for early stopping and tuning. It may be None, as it is in `analyze`.
+        Held-out rows, for early stopping and tuning. A run gives the data set's, and `analyze` a fifth of
+        the rows to a plugin. It may be None.
     threads : int
         The most that the method may use.
     device : str
@@ -44,7 +45,7 @@ class Context:
     Examples
     --------
     >>> import survite_bench as sb
-    >>> context = Context(sb.RMST(365), seed=1)
+    >>> context = sb.Context(sb.RMST(365), seed=1)
     >>> context.estimand.horizon, context.validation
     (365.0, None)
     """
@@ -61,8 +62,8 @@ class Context:
     ) -> None:
         if not isinstance(estimand, Estimand):
             raise InputError(
-                "estimand must be RMST(horizon), SurvivalProbability(time) or MeanSurvival(), "
-                f"not {estimand!r}."
+                "estimand must be RMST(horizon), SurvivalProbability(time), MeanSurvival(), "
+                f"TimeLost(horizon) or CumulativeIncidence(time), not {estimand!r}."
             )
         self.estimand = estimand
         self._prior: PriorKnowledge | None = PriorKnowledge() if prior is None else prior
@@ -114,14 +115,16 @@ class Method(BaseEstimator, ABC):
     mean_definition : str
         How it predicts the unrestricted mean, as a phrase for reports.
     estimands : tuple of str
-        The kinds of estimand that it supports. A run skips it for the others.
+        The kinds of estimand that it supports. A run skips it for the others. List "time_lost" and
+        "cumulative_incidence" only if `fit` reads ``data.competing``; otherwise `adapt` serves them.
     search_space : mapping of hyperparameter to its candidate values
         What a study's ``tuning_trials`` may vary.
 
     Examples
     --------
     >>> import survite_bench as sb
-    >>> class Naive(Method):
+    >>> import numpy as np
+    >>> class Naive(sb.Method):
     ...     models_censoring = False
     ...
     ...     def fit(self, data, context):
@@ -132,14 +135,14 @@ class Method(BaseEstimator, ABC):
     ...     def predict_ite(self, X):
     ...         return np.full(len(X), self.effect_)
     >>> data = sb.SurvivalData([[60], [70]] * 2, [0, 0, 1, 1], [1, 3, 4, 9], [1, 1, 1, 1])
-    >>> Naive().fit(data, Context(sb.RMST(6))).predict_ite([[65]])
+    >>> Naive().fit(data, sb.Context(sb.RMST(6))).predict_ite([[65]])
     array([3.])
     """
 
     uses_prior: ClassVar[bool] = False
     models_censoring: ClassVar[bool] = True
     mean_definition: ClassVar[str] = ""
-    estimands: ClassVar[tuple[str | type, ...]] = ESTIMAND_KINDS
+    estimands: ClassVar[tuple[str | type, ...]] = PLAIN_KINDS
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {}
 
     @abstractmethod
@@ -157,20 +160,23 @@ class Method(BaseEstimator, ABC):
     def require_estimand(self, estimand: Estimand) -> None:
         """Raise `Unavailable` unless the method supports it."""
         if not self.supports(estimand):
-            raise Unavailable(f"{type(self).__name__} does not estimate the {estimand}.")
+            advice = " Wrap it: sb.adapt(method, estimand)." if self.supports(estimand.plain) else ""
+            raise Unavailable(f"{type(self).__name__} does not estimate the {estimand}.{advice}")
 
-    def prepare(self, data: SurvivalData, context: Context) -> Floats:
+    def prepare(self, data: SurvivalData, context: Context, ranks: bool = False) -> Floats:
         """Start a fit: check the task, learn the shared preprocessing, and return the training matrix.
 
-        Sets ``estimand_``, ``follow_up_`` and ``preprocessor_``.
+        With `ranks`, each measurement is replaced by the normal score of its rank. It sets ``estimand_``,
+        ``follow_up_`` and ``preprocessor_``.
         """
         self.require_estimand(context.estimand)
         data.require_events()
+        context.estimand.require_defined(data)
         if not context.extrapolate:
             context.estimand.require_support(data)
         self.estimand_ = context.estimand
         self.follow_up_ = FollowUp(float(data.time.max()))
-        self.preprocessor_ = Preprocessor().fit(data.X, data)
+        self.preprocessor_ = Preprocessor(ranks).fit(data.X, data)
         return self.encode(data.X)
 
     def encode(self, X: Any) -> Floats:
@@ -192,8 +198,9 @@ class CurveMethod(Method):
     Examples
     --------
     >>> import survite_bench as sb
+    >>> import numpy as np
     >>> from survite_bench.core.kaplan_meier import kaplan_meier
-    >>> class Unadjusted(CurveMethod):
+    >>> class Unadjusted(sb.CurveMethod):
     ...     def fit(self, data, context):
     ...         self.prepare(data, context)
     ...         arms = [data.take(data.treatment == arm) for arm in (0, 1)]
@@ -201,9 +208,10 @@ class CurveMethod(Method):
     ...         return self
     ...
     ...     def curves(self, features, arm):
-    ...         return Curves(self.fits_[arm].times, np.tile(self.fits_[arm].survival, (len(features), 1)))
+    ...         fit = self.fits_[arm]
+    ...         return sb.Curves(fit.times, np.tile(fit.survival, (len(features), 1)))
     >>> data = sb.SurvivalData([[60], [70]] * 2, [0, 0, 1, 1], [1, 3, 4, 9], [1, 1, 1, 0])
-    >>> Unadjusted().fit(data, Context(sb.RMST(6))).predict_ite([[65]])
+    >>> Unadjusted().fit(data, sb.Context(sb.RMST(6))).predict_ite([[65]])
     array([3.])
     """
 

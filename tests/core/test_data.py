@@ -144,3 +144,20 @@ def test_rows_given_as_a_list_of_series_are_named_by_position():
 def test_the_time_that_both_arms_are_followed_until_is_rounded_down(last, rounded):
     data = sb.SurvivalData([[1]] * 4, [0, 0, 1, 1], [5000, 5000, last, last], [1] * 4)
     assert data.followed_until(0.1) == rounded
+
+
+def test_competing_events_follow_their_rows_through_every_view():
+    X, arms, time = np.zeros((6, 1)), [0, 0, 0, 1, 1, 1], [1, 2, 3, 4, 5, 6]
+    data = sb.SurvivalData(X, arms, time, [1, 0, 0] * 2, competing=["no", "yes", "no"] * 2)
+
+    def causes(view):
+        return (view.event + 2 * view.competing).tolist()
+
+    assert data.censored.tolist() == [False, False, True] * 2
+    assert causes(data.take([1, 3]).join(data.take([4]))) == [2, 1, 2]
+    assert causes(data.cause_specific()) == [1, 0, 0] * 2
+    assert causes(data.other_cause()) == [2, 1, 0] * 2
+    assert causes(data.any_event()) == [1, 1, 0] * 2
+    assert causes(data) == [1, 2, 0] * 2
+    with pytest.raises(sb.InputError, match="both set in row 0"):
+        sb.SurvivalData(X, arms, time, [1, 0, 0] * 2, competing=[1, 1, 0] * 2)

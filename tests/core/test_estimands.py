@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 import survite_bench as sb
 from survite_bench.core.curves import FollowUp
-from survite_bench.core.estimands import EstimandField
+from survite_bench.core.estimands import CumulativeIncidence, EstimandField, TimeLost
 
 ESTIMANDS = [
     sb.RMST(4),
@@ -69,3 +69,31 @@ def test_a_time_must_be_a_positive_number(kind, value):
 @pytest.mark.parametrize("estimand", ESTIMANDS, ids=str)
 def test_an_estimand_survives_a_round_trip_through_json(estimand):
     assert TypeAdapter(EstimandField).validate_json(estimand.model_dump_json()) == estimand
+
+
+def test_follow_up_that_all_but_reaches_the_horizon_supports_it():
+    data = cohort([5, 365 / 30.4375, 7, 365 / 30.4375], [1, 0, 1, 0])
+    for estimand in (sb.RMST(12), sb.SurvivalProbability(12)):
+        estimand.require_support(data)
+        with pytest.raises(sb.InputError, match="past the end"):
+            estimand.at(12.5).require_support(data)
+
+
+def test_a_competing_event_completes_follow_up_and_rules_out_the_plain_estimands():
+    data = sb.SurvivalData(np.zeros((4, 1)), [0, 0, 1, 1], [5, 9, 6, 8], [1, 0, 1, 0], competing=[0, 1, 0, 1])
+    TimeLost(180).require_support(data)
+    with pytest.raises(sb.InputError, match="past the end"):
+        TimeLost(180).require_support(data.cause_specific())
+    with pytest.raises(sb.InputError, match="Use TimeLost or CumulativeIncidence"):
+        sb.make_method("cox").fit(data, sb.Context(sb.RMST(7), extrapolate=True))
+    with pytest.raises(sb.Unavailable, match="adapt"):
+        sb.make_method("cox").fit(data, sb.Context(TimeLost(7)))
+
+
+@pytest.mark.parametrize(("new", "old"), [(TimeLost, sb.RMST), (CumulativeIncidence, sb.SurvivalProbability)])
+def test_a_competing_estimand_has_a_plain_twin_that_it_cannot_be_taken_for(new, old):
+    times = np.array([1.0, 4.0, math.inf])
+    assert new(3).plain == old(3) != new(3) == new(9).at(3)
+    assert not isinstance(new(3), old)
+    assert new(3).of_times(times).tolist() == old(3).of_times(times).tolist()
+    assert TypeAdapter(EstimandField).validate_json(new(3).model_dump_json()) == new(3)
