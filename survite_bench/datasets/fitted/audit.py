@@ -5,7 +5,7 @@ import numpy as np
 from survite_bench.core.data import ARMS
 from survite_bench.datasets.fitted.generator import FITTED, Fitted
 from survite_bench.datasets.fitted.teachers import TEACHERS
-from survite_bench.datasets.parts.cohort_table import ARENA, COHORTS
+from survite_bench.datasets.parts.cohort_table import TAUGHT, COHORTS
 
 HEADINGS = (
     "Cohort",
@@ -42,5 +42,5 @@ def _row(name: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    for cells in (HEADINGS, ["---"] * len(HEADINGS), *map(_row, ARENA)):
+    for cells in (HEADINGS, ["---"] * len(HEADINGS), *map(_row, TAUGHT)):
         print("|", " | ".join(cells), "|")

@@ -16,7 +16,7 @@ from survite_bench.datasets.fitted.fit import fit_model
 from survite_bench.datasets.fitted.model import FittedModel, load_shipped
 from survite_bench.datasets.fitted.resemblance import concordance, describe
 from survite_bench.datasets.fitted.teachers import TEACHERS
-from survite_bench.datasets.parts.cohort_table import ARENA, COHORTS
+from survite_bench.datasets.parts.cohort_table import TAUGHT, COHORTS
 from survite_bench.datasets.parts.dials import (
     Baseline,
     Benefit,
@@ -134,7 +134,7 @@ class Fitted(OwnFile, Dialled):
     @field_validator("cohort", "teacher")
     @classmethod
     def _is_known(cls, name: str | None, about: ValidationInfo) -> str | None:
-        known = ARENA if about.field_name == "cohort" else TEACHERS
+        known = TAUGHT if about.field_name == "cohort" else TEACHERS
         if name is not None and name not in known:
             raise unknown(str(about.field_name), name, known)
         return name

@@ -9,11 +9,11 @@ import sys
 from survite_bench.datasets.fitted.fit import fit_model
 from survite_bench.datasets.fitted.model import save_shipped
 from survite_bench.datasets.fitted.teachers import TEACHERS
-from survite_bench.datasets.parts.cohort_table import ARENA
+from survite_bench.datasets.parts.cohort_table import TAUGHT
 from survite_bench.datasets.parts.real import survset_cohort
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ARENA:
+    for name in sys.argv[1:] or TAUGHT:
         for teacher in TEACHERS:
             model = fit_model(survset_cohort(name), teacher)
             save_shipped(model, survset_cohort(name), teacher)

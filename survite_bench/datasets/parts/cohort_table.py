@@ -1,6 +1,9 @@
 """The real cohorts that are read from SurvSet: each one's exposure, baseline covariates and credit."""
 
 from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
 
 from survite_bench.core.config import Config, read_toml
 
@@ -24,8 +27,10 @@ class CohortEntry(Config):
         Those of them whose numbers are codes with no order.
     without : str, optional
         Another cohort from the same study. Its patients are left out, so that nobody is in both.
-    arena : bool
-        Whether `fitted` ships teachers for it.
+    derived : dict
+        Further columns, each as an expression for `pandas.DataFrame.eval`.
+    study : str
+        The study that it was chosen for. `fitted` ships teachers for all but those of "trials".
     credit, note : str
         Whose data it is; and who was randomised, what was left out, and why.
     """
@@ -41,7 +46,8 @@ class CohortEntry(Config):
     covariates: tuple[str, ...]
     nominal: tuple[str, ...] = ()
     without: str | None = None
-    arena: bool = True
+    derived: dict[str, str] = Field(default_factory=dict)
+    study: Literal["arena", "development", "trials"] = "arena"
     credit: str
     note: str = ""
 
@@ -49,4 +55,9 @@ class CohortEntry(Config):
 COHORTS = {
     name: CohortEntry(**entry) for name, entry in read_toml(Path(__file__).with_name("cohorts.toml")).items()
 }
-ARENA = [name for name, entry in COHORTS.items() if entry.arena]
+TAUGHT = [name for name, entry in COHORTS.items() if entry.study != "trials"]
+
+
+def cohorts_of(study: str) -> list[str]:
+    """List the cohorts that were chosen for a study."""
+    return [name for name, entry in COHORTS.items() if entry.study == study]

@@ -76,12 +76,15 @@ def survset_cohort(name: str) -> RealCohort:
     if name not in COHORTS:
         raise unknown("cohort", name, COHORTS)
     entry, table = COHORTS[name], _survset_table(name)
+    for column, expression in entry.derived.items():
+        table[column] = table.eval(expression)
     table = table[table[entry.column].notna()]
     if entry.without:
         # The tables share no identifier, but both give the age to the day.
         table = table[~table["age"].isin(_survset_table(entry.without)["age"])]
     X = complete_numbers(table[list(entry.covariates)], entry.nominal)
-    data = SurvivalData(X, table[entry.column].isin(entry.treated), table["time"], table["event"] > 0)
+    treated = table[entry.column].astype(str).isin(entry.treated)
+    data = SurvivalData(X, treated, table["time"], table["event"] > 0)
     about = entry.model_dump(include={"description", "exposure", "time_unit", "credit", "allocation"})
     return RealCohort(name, data, **about, notes=(entry.note,) if entry.note else ())
 
@@ -94,8 +97,10 @@ def _survset_table(name: str) -> pd.DataFrame:
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         table = SurvLoader().load_dataset(name)["df"]
     if "time2" in table:
-        table = table.sort_values(["pid", "time2"]).groupby("pid").tail(1)
-        table = table.assign(time=table["time2"])
+        # A row for each spell. The first has the baseline covariates, and the last has the outcome.
+        spells = table.sort_values(["pid", "time2"]).groupby("pid", observed=True)
+        first, last = (rows.reset_index(drop=True) for rows in (spells.head(1), spells.tail(1)))
+        table = first.assign(time=last["time2"] - first["time"], event=last["event"])
     columns = {}
     for title, column in table.items():
         if title.startswith("fac_"):

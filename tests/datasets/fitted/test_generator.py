@@ -13,10 +13,11 @@ from survite_bench.core.prior import Knowledge
 from survite_bench.datasets.fitted.generator import Fitted
 from survite_bench.datasets.fitted.model import load_shipped
 from survite_bench.datasets.fitted.teachers import TEACHERS
-from survite_bench.datasets.parts.cohort_table import ARENA
+from survite_bench.datasets.parts.cohort_table import cohorts_of
 from survite_bench.datasets.parts.real import survset_cohort
 from survite_bench.studies.study import load_study
 
+ARENA = cohorts_of("arena")
 SHIPPED = [(name, teacher) for name in ARENA for teacher in TEACHERS]
 AS_FITTED = {"benefit": "fitted", "heterogeneity": "fitted"}
 
