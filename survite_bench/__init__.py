@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from survite_bench.core.errors import InputError as InputError
     from survite_bench.core.errors import Unavailable as Unavailable
     from survite_bench.core.estimands import RMST as RMST
+    from survite_bench.core.estimands import CumulativeIncidence as CumulativeIncidence
     from survite_bench.core.estimands import MeanSurvival as MeanSurvival
     from survite_bench.core.estimands import SurvivalProbability as SurvivalProbability
+    from survite_bench.core.estimands import TimeLost as TimeLost
     from survite_bench.core.method import Context as Context
     from survite_bench.core.method import CurveMethod as CurveMethod
     from survite_bench.core.method import Method as Method
@@ -40,7 +42,7 @@ _EXPORTS = {
     "core.data": ["SurvivalData"],
     "core.dataset": ["Dataset", "Draw", "Truth"],
     "core.errors": ["InputError", "Unavailable"],
-    "core.estimands": ["RMST", "MeanSurvival", "SurvivalProbability"],
+    "core.estimands": ["RMST", "MeanSurvival", "SurvivalProbability", "TimeLost", "CumulativeIncidence"],
     "core.method": ["Context", "CurveMethod", "Method"],
     "core.prior": ["PriorKnowledge"],
     "plugins.registry": ["make_dataset", "make_method"],

@@ -138,6 +138,11 @@ class Dataset(Config):
         """One line for the report on what the scenario is. By default, the docstring's first line."""
         return (type(self).__doc__ or "").strip().partition("\n")[0]
 
+    @property
+    def tags(self) -> dict[str, str]:
+        """Facts by which a report may group scenarios, such as ``{"teacher": "trees"}``. By default, none."""
+        return {}
+
     def resemblance(self) -> dict[str, Any] | None:
         """Compare the simulation with the real cohort that it imitates, if there is one.
 

@@ -108,6 +108,9 @@ class Method(BaseEstimator, ABC):
 
     Attributes
     ----------
+    version : int
+        Raise it when a change alters the predictions. A published row is known by its method's name,
+        parameters and version, and by nothing else.
     uses_prior : bool
         Whether `fit` reads ``context.prior``.
     models_censoring : bool
@@ -139,6 +142,7 @@ class Method(BaseEstimator, ABC):
     array([3.])
     """
 
+    version: ClassVar[int] = 1
     uses_prior: ClassVar[bool] = False
     models_censoring: ClassVar[bool] = True
     mean_definition: ClassVar[str] = ""

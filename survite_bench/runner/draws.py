@@ -76,7 +76,7 @@ class Replicate:
                 draw.train.require_events()
                 estimand.require_support(draw.train)
                 self.knowledge = draw.prior.labels(draw.data.X)[draw.test_rows]
-                if isinstance(draw.truth, RandomisedTruth) != bool(self.scenario.held_out_share):
+                if isinstance(draw.truth, RandomisedTruth) != self.scenario.is_trial:
                     raise InputError("A RandomisedTrial, and no other data set, gives a RandomisedTruth.")
                 if isinstance(draw.truth, RandomisedTruth):
                     target = draw.truth.pseudo_outcome(estimand)[draw.test_rows]
@@ -138,10 +138,13 @@ class Replicate:
             "event": draw.test.event,
             "curve_times": self.task.curve_times,
         }
-        if self.scenario.held_out_share:
-            metadata = {"spread": 0.0, "outcome_range": float(estimand.of_times(np.array([np.inf]))[0])}
-            return Entry(metadata, arrays | {"pseudo_outcome": self.pseudo_outcome})
-        return Entry({"spread": spread if spread > 1e-9 * outcomes.mean() else 0.0}, arrays)
+        if self.scenario.is_trial:
+            arrays["pseudo_outcome"] = self.pseudo_outcome
+        metadata = {
+            "spread": spread if spread > 1e-9 * outcomes.mean() else 0.0,
+            "outcome_range": float(estimand.of_times(np.array([np.inf]))[0]),
+        }
+        return Entry(metadata, arrays)
 
     @cached_property
     def truth_key(self) -> str:
@@ -162,7 +165,7 @@ class Replicate:
         """The draw's summaries, by which runs on different machines tell whether they drew the same data."""
         draw, propensity = self.draw, self.draw.truth.propensity
         numbers = draw.train.X.select_dtypes("number").to_numpy(dtype=float, na_value=0.0)
-        simulated = not self.scenario.held_out_share
+        simulated = not self.scenario.is_trial
         return {
             "train_rows": len(draw.train_rows),
             "test_rows": len(draw.test_rows),

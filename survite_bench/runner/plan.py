@@ -89,6 +89,7 @@ def plan_scenarios(
                 sweep={key: params.get(key, estimand.truncation_time) for key in level},
                 estimand=estimand,
                 held_out_share=HELD_OUT_SHARE * isinstance(dataset, RandomisedTrial),
+                tags=dataset.tags | scenario.tags,
                 code={f"dial:{key}": digest(path) for key, path in beside_study.items()},
             )
             if record.name in planned:
@@ -104,7 +105,7 @@ def plan_scenarios(
 
 def require_one_kind(scenarios: list[ScenarioRecord]) -> None:
     """Raise if real trials are mixed with simulations, since no metric could rank methods over both."""
-    by_kind = {bool(scenario.held_out_share): scenario.name for scenario in scenarios}
+    by_kind = {scenario.is_trial: scenario.name for scenario in scenarios}
     if len(by_kind) > 1:
         raise InputError(
             f"{by_kind[True]!r} is a real trial and {by_kind[False]!r} is a simulation. They are scored by "
@@ -172,7 +173,7 @@ def make_manifest(
     study: Study, project: Path, scenarios: list[PlannedScenario], methods: list[MethodRecord], command: str
 ) -> Manifest:
     """Describe the resolved study and this machine."""
-    real_outcomes = bool(scenarios[0].record.held_out_share)
+    real_outcomes = scenarios[0].record.is_trial
     if real_outcomes and study.context:
         raise InputError(f'context = "{study.context}" shows results on simulations, not on real trials.')
     metrics = builtin.TRIAL_METRICS if real_outcomes else builtin.SIMULATION_METRICS

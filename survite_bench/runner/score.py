@@ -143,9 +143,8 @@ def _oracle(truth: Entry, with_covariates: bool) -> Case:
     factual = FactualScorer(arrays["time"], arrays["event"], arrays["curve_times"])
     effect = arrays["effect"]
     case = Case(effect, effect, arrays["realised"], arrays["knowledge"], truth.metadata["spread"], factual)
-    if "pseudo_outcome" in arrays:
-        outcome_range = truth.metadata["outcome_range"]
-        case = replace(case, pseudo_outcome=arrays["pseudo_outcome"], outcome_range=outcome_range)
+    outcome_range = truth.metadata.get("outcome_range", np.nan)
+    case = replace(case, pseudo_outcome=arrays.get("pseudo_outcome"), outcome_range=outcome_range)
     if with_covariates and "covariates" in arrays:
         return replace(case, covariates=pd.read_parquet(BytesIO(arrays["covariates"].tobytes())))
     return case

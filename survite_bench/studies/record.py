@@ -26,7 +26,8 @@ class ScenarioRecord(BaseModel):
     `summary` and `resemblance` are the generator's own, the second for one that imitates a real cohort.
     `code` holds the digests of the user's files that the generator read, and `first_draw` summarises
     replicate 0. With them, shards that share no draw can still be compared. `held_out_share` is
-    the share of a real trial that each replicate tests, and 0 for a simulation.
+    the share of a real trial that each replicate tests, and 0 for a simulation. `tags` are the facts by
+    which a report may group scenarios: the generator's own, and those that the study gives.
     """
 
     name: str
@@ -42,6 +43,20 @@ class ScenarioRecord(BaseModel):
     code: dict[str, str] = {}
     first_draw: dict[str, float | int | None] = {}
     held_out_share: float = 0.0
+    tags: dict[str, str] = {}
+
+    @property
+    def is_trial(self) -> bool:
+        """Whether this is a real trial, which has no true effects."""
+        return self.held_out_share > 0
+
+    @model_validator(mode="after")
+    def _tags_from_dials(self) -> Self:
+        """Formats 1 and 2 had no tags, and said these two things through their dials."""
+        if "tags" not in self.model_fields_set:
+            tags = {"teacher": self.params.get("teacher"), "split": self.params.get("published_split")}
+            self.tags = {key: "published" if tag is True else str(tag) for key, tag in tags.items() if tag}
+        return self
 
 
 class MethodRecord(BaseModel):
@@ -53,12 +68,15 @@ class MethodRecord(BaseModel):
     `tuning_trials` is the row's budget, and 0 for default settings. The rows of a swept parameter share a
     `group`, and `sweep` holds this row's values, which `params` includes. Any other row's group is its label.
     `code` holds the digests of all that its fits used, as `plugins.fingerprint` names them, and
-    `fingerprint` is a hash of that.
+    `fingerprint` is a hash of that. `version` is the method's declared one. `adapter` says how it was made
+    to serve an estimand of competing risks, and is empty for any other.
     """
 
     label: str
     name: str
     params: dict[str, Any] = {}
+    version: int = 1
+    adapter: str = ""
     uses_prior: bool = False
     withhold_prior: bool = False
     impose_prior: bool = False
@@ -99,11 +117,14 @@ class Manifest(BaseModel):
     `context` names the published results that the report shows beside ours. `command` reruns the study.
     `plan` names the list of cells in the store. `unit` is what a claim generalises over. `tuning_trials` is
     the study's default, and each method's record holds its own. `merged_commands` are those of the runs that
-    were merged into this one.
+    were merged into this one. `version` is a built-in study's. `focus` holds the rows that were named, before
+    any score was seen, to be tested against every rival.
     """
 
     format_version: int = FORMAT_VERSION
     study: str
+    version: int | None = None
+    focus: list[str] = []
     description: str = ""
     context: Literal["paper", "survhte"] | None = None
     command: str = ""
@@ -123,9 +144,14 @@ class Manifest(BaseModel):
     machine: dict[str, str] = {}
 
     @property
+    def title(self) -> str:
+        """The study's name, with its version if it has one, as in ``arena@1``."""
+        return self.study if self.version is None else f"{self.study}@{self.version}"
+
+    @property
     def real_outcomes(self) -> bool:
         """Whether the scenarios are real trials, which have no true effects. They all are, or none is."""
-        return any(scenario.held_out_share for scenario in self.scenarios)
+        return any(scenario.is_trial for scenario in self.scenarios)
 
     @property
     def references(self) -> tuple[str, ...]:

@@ -111,6 +111,7 @@ class Scenario(_Swept):
     dataset: Name
     name: Name | None = None
     estimand: EstimandField | None = None
+    tags: dict[Name, Name] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
@@ -146,6 +147,7 @@ class Study(Config):
     """
 
     name: Name = "study"
+    version: Annotated[PositiveInt, _NUMBER] | None = None
     description: str = ""
     replicates: Annotated[PositiveInt, _NUMBER] = 20
     unit: Unit = "replicate"

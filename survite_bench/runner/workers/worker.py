@@ -70,6 +70,7 @@ def _describe(method: Method, job: Job) -> Outcome:
     if torch and job.settings.device != "cpu" and not torch.cuda.is_available():
         raise InputError(f'device = "{job.settings.device}" needs a GPU, and torch finds none.')
     details = {
+        "version": int(method.version),
         "uses_prior": bool(method.uses_prior),
         "mean_definition": str(method.mean_definition),
         "summary": job.plugin.summary or (type(method).__doc__ or "").strip().partition("\n")[0].rstrip("."),

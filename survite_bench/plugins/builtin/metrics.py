@@ -1,0 +1,34 @@
+"""The built-in metrics."""
+
+SIMULATION_METRICS = {
+    name: (f"metrics:{name}", title)
+    for name, title in {
+        "pehe": "PEHE",
+        "relative_pehe": "Relative PEHE",
+        "ate_error": "ATE error",
+        "realised_pehe": "PEHE against realised differences",
+        "realised_ate_error": "ATE error against realised differences",
+        "pehe_covered": "PEHE among patients whom the rules cover",
+        "pehe_uncovered": "PEHE among patients whom no rule covers",
+        "rule_violation": "Share of covered patients whose prediction breaks a rule",
+        "sign_accuracy": "Sign accuracy",
+        "regret": "Regret of treating by the prediction",
+        "rank_correlation": "Rank correlation",
+        "calibration_slope": "Calibration slope of effects",
+        "interval_coverage": "Coverage of 95% intervals",
+        "interval_width": "Width of 95% intervals",
+        "concordance": "Factual concordance",
+        "brier": "Factual integrated Brier score",
+    }.items()
+}
+# A real trial has no true effects. Of the metrics above, only those of observed outcomes apply to it.
+TRIAL_METRICS = {
+    name: (f"metrics.trial:{name}", title)
+    for name, title in {
+        "gain": "Fall in squared PEHE from predicting no effect, in squared per cent of the horizon",
+        "trial_ate_error": "Distance from the held-out patients' average effect, in per cent of the horizon",
+        "autoc": "Area under the targeting operator characteristic, in per cent of the horizon",
+        "trial_calibration_slope": "Calibration slope of effects, against pseudo-outcomes",
+    }.items()
+} | {name: SIMULATION_METRICS[name] for name in ("concordance", "brier")}
+METRICS = SIMULATION_METRICS | TRIAL_METRICS
