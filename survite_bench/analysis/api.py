@@ -15,13 +15,13 @@ from survite_bench.analysis.pipeline import require_suitable, run_fits, summaris
 from survite_bench.analysis.result import Analysis, require_free, write_folder
 from survite_bench.analysis.rules import match_rules, read_rules
 from survite_bench.analysis.unadjusted import make_estimand
+from survite_bench.clinical.coding import Value
+from survite_bench.clinical.patients import Names, PatientTable, Source, load, select_patients
+from survite_bench.clinical.rows import Missing, Where
 from survite_bench.core.errors import InputError, option
 from survite_bench.core.method import Method
+from survite_bench.core.names import split_names
 from survite_bench.core.prior import PriorKnowledge
-from survite_bench.io.coding import Value
-from survite_bench.io.names import split_names
-from survite_bench.io.patients import Names, PatientTable, Source, load, select_patients
-from survite_bench.io.rows import Missing, Where
 from survite_bench.plugins.registry import make_method
 from survite_bench.runner.workers.machine import default_jobs
 

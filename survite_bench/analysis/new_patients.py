@@ -5,12 +5,12 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from survite_bench.clinical.covariates import ask_about_codes, require_readable, typed
+from survite_bench.clinical.names import find_column
+from survite_bench.clinical.patients import PatientTable, Source, load
+from survite_bench.clinical.rows import without_codes
 from survite_bench.core.errors import InputError, option
 from survite_bench.core.prior import PriorKnowledge
-from survite_bench.io.covariates import ask_about_codes, require_readable, typed
-from survite_bench.io.names import find_column
-from survite_bench.io.patients import PatientTable, Source, load
-from survite_bench.io.rows import without_codes
 
 
 def read_new_patients(

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from survite_bench.clinical.names import has_word
 from survite_bench.core.columns import as_labels
 from survite_bench.core.data import as_flags
 from survite_bench.core.errors import InputError, listing, option, unknown
-from survite_bench.io.names import has_word
 
 Value = str | int | float | bool
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import pdtrc
 
+from survite_bench.clinical.coding import labels_of
+from survite_bench.clinical.names import GROUP, PATIENT, has_word, is_named
 from survite_bench.core.columns import MOST_CODES, as_numbers
 from survite_bench.core.data import SurvivalData
 from survite_bench.core.errors import InputError, listing, option
-from survite_bench.io.coding import labels_of
-from survite_bench.io.names import GROUP, PATIENT, has_word, is_named
 
 _START = r"t? ?start( time)?|t ?0|time ?[01]|(age )?(at )?entry( time| age)?|enter|begin"
 _STOP = r"t? ?(stop|end)( time)?|t ?1?|time ?2|(age )?(at )?exit( time| age)?"

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from survite_bench.arrays import Flags
+from survite_bench.clinical.coding import Value, find_values, labels_of
+from survite_bench.clinical.names import find_column, matching_columns
 from survite_bench.core.columns import as_numbers
 from survite_bench.core.errors import InputError, listing, option
-from survite_bench.io.coding import Value, find_values, labels_of
-from survite_bench.io.names import find_column, matching_columns
 
 Where: TypeAlias = str | Sequence[str] | Mapping[str, Value | Sequence[Value]]
 Missing: TypeAlias = Value | Sequence[Value]

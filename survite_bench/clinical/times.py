@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from survite_bench.arrays import Floats
+from survite_bench.clinical.names import has_word
 from survite_bench.core.columns import as_labels, as_numbers
 from survite_bench.core.errors import InputError, listing, option
-from survite_bench.io.names import has_word
 
 DAYS_IN = {"hours": 1 / 24, "days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 # Excel counts days from 1900, and SAS and Stata from 1960. Either way, recent dates lie in this range.

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from survite_bench.arrays import Floats, Integers
+from survite_bench.clinical.coding import labels_of
 from survite_bench.core.columns import as_numbers
 from survite_bench.core.data import ARMS, SurvivalData
 from survite_bench.core.errors import InputError, option
-from survite_bench.io.coding import labels_of
 
 
 def read_clusters(column: pd.Series, outcome: SurvivalData) -> Integers:

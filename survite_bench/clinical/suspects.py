@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from survite_bench.arrays import Flags, Floats, Integers
+from survite_bench.clinical.names import GROUP, PATIENT, has_word, is_named
 from survite_bench.core.columns import MOST_CODES, as_labels, as_numbers, is_identifier
 from survite_bench.core.data import SurvivalData
-from survite_bench.io.names import GROUP, PATIENT, has_word, is_named
 
 WITH_UNIT = r"-?\d[\d.,]*\s*[^\W\d][^\d]*"
 _IDENTIFIER = rf"(.* )?({PATIENT})|(study|row|seq) ?(id|no|num|number|names)|row|index|unnamed 0"
