@@ -34,15 +34,12 @@ class RobustScores:
     robust_outcome : array of shape (n,)
         A stand-in for the uncensored outcome, with the same mean given x and the arm if either the model of
         survival or the model of censoring is right.
-    uncensored : array of shape (n,)
-        The chance of staying uncensored until the last event before the horizon, in the row's own arm.
     """
 
     treatment: Integers
     propensity: Floats
     outcome: Floats
     robust_outcome: Floats
-    uncensored: Floats
 
     @property
     def pseudo_outcome(self) -> Floats:
@@ -83,11 +80,12 @@ def robust_scores(
     The mean of `pseudo_outcome` estimates the average effect, and its standard error is their standard
     deviation over root n. It is consistent if either the survival model, or both the propensity and the
     censoring models, are right. The unrestricted mean is taken as the RMST at the end of follow-up.
+    A competing event gets a model of its own hazard.
 
     Parameters
     ----------
     trees : int
-        The size of each of the three forests.
+        The size of each forest.
     propensity : float or array of shape (n,), optional
         The known probability of treatment, as in a trial. No model of it is then fitted.
     clusters : array of shape (n,), optional
@@ -106,63 +104,114 @@ def robust_scores(
     >>> robust_scores(data, sb.RMST(1), seed=0, trees=20).pseudo_outcome.shape
     (200,)
     """
-    data.require_events()
-    known = None if propensity is None else _known_propensity(propensity, len(data))
-    codes = None if clusters is None else _cluster_codes(clusters, len(data))
-    features = Preprocessor().fit_transform(data.X, data)
-    features = features if features.shape[1] else np.zeros((len(data), 1))
-    treatment, floor = data.treatment, probability_floor(len(data))
-    basis, folds = AdditiveBasis().fit(features).transform(features), assign_folds(treatment, seed, codes)
-    # Whoever passes the horizon has a known outcome, so later events need no step.
-    observed = estimand.of_times(data.time)
-    grid = TimeGrid.of(data.time, data.event & (observed < _best_outcome(estimand)), estimand.truncation_time)
-    events = HeldOutHazards(trees, derive(seed, "survival"), threads)
-    events.fit(features, basis, treatment, grid.events, folds, codes)
-    censoring = HeldOutHazards(trees, derive(seed, "censoring"), threads)
-    censoring.fit(features, basis, treatment, grid.censorings, folds, codes)
-    end = float(data.time.max())
-    outcome, robust, uncensored = np.empty((len(data), 2)), np.empty(len(data)), np.empty(len(data))
-    for start in range(0, len(data), BLOCK_ROWS):
-        rows = slice(start, start + BLOCK_ROWS)
-        arms = treatment[rows]
-        control, treated = (
-            expected_outcomes(events.hazards(rows, np.full_like(arms, arm)), grid.times, estimand, end)
-            for arm in (0, 1)
-        )
-        outcome[rows] = np.column_stack([control[:, 0], treated[:, 0]])
-        staying = np.cumprod(1 - censoring.hazards(rows, arms), axis=1)
-        uncensored[rows] = staying.min(axis=1, initial=1.0)
-        expected = np.where(arms[:, None], treated, control)
-        robust[rows] = robust_outcome(
-            grid.events.of_rows(rows), observed[rows], expected, np.maximum(staying, floor)
-        )
-    if known is not None:
-        return RobustScores(treatment, known, outcome, robust, uncensored)
-    propensity = held_out_propensity(
-        features,
-        basis,
-        events.prognostic_indices(),
-        treatment,
-        folds,
-        codes,
-        trees,
-        derive(seed, "propensity"),
-        threads,
-    )
-    # A rare arm's true propensities may be under the floor, which must leave room for them.
-    share = treatment.mean()
-    propensity = np.clip(propensity, min(floor, share / 4), 1 - min(floor, (1 - share) / 4))
-    return RobustScores(treatment, propensity, outcome, robust, uncensored)
+    models = Nuisances(data, estimand, seed, threads, trees, propensity, clusters)
+    return models.scores(probability_floor(len(data)))[0]
 
 
-def expected_outcomes(hazards: Floats, times: Floats, estimand: Estimand, end: float) -> Floats:
-    """Compute the expected outcome of a row that has survived 0, 1, ..., k steps, of shape (n, k + 1)."""
-    expected = np.empty((len(hazards), len(times) + 1))
+class Nuisances:
+    """The held-out models of each cause's hazard, of censoring and of treatment. See `robust_scores`.
+
+    Attributes
+    ----------
+    features, basis : arrays with a row for each patient
+        The encoded covariates, and their `AdditiveBasis`.
+    grid : TimeGrid
+        The steps in which any event came before the horizon.
+    propensity : array of shape (n,)
+    """
+
+    def __init__(
+        self,
+        data: SurvivalData,
+        estimand: Estimand,
+        seed: int,
+        threads: int,
+        trees: int,
+        propensity: float | Floats | None,
+        clusters: Any,
+    ) -> None:
+        data.require_events()
+        estimand.require_defined(data)
+        known = None if propensity is None else _known_propensity(propensity, len(data))
+        self.clusters = codes = None if clusters is None else _cluster_codes(clusters, len(data))
+        self.data, self.estimand, treatment = data, estimand, data.treatment
+        features = Preprocessor().fit_transform(data.X, data)
+        self.features = features = features if features.shape[1] else np.zeros((len(data), 1))
+        self.basis = basis = AdditiveBasis().fit(features).transform(features)
+        folds = assign_folds(treatment, seed, codes)
+
+        def hazards(name: str, steps: Steps) -> HeldOutHazards:
+            model = HeldOutHazards(trees, derive(seed, name), threads)
+            return model.fit(features, basis, treatment, steps, folds, codes)
+
+        # Whoever passes the horizon has a known outcome, so later events need no step.
+        early = estimand.of_times(data.time) < _best_outcome(estimand)
+        self.grid = TimeGrid.of(data.time, early & ~data.censored, estimand.truncation_time)
+        taken, _, length = self.grid.events
+        self._causes = [hazards("survival", Steps(taken, early & data.event, length))]
+        if data.competing.any():
+            # This hazard is among those who escape the first cause in the step, so the two add up to under 1.
+            steps = Steps(taken - (early & data.event), early & data.competing, length)
+            self._causes.append(hazards("competing", steps))
+        self._censoring = hazards("censoring", self.grid.censorings)
+        if known is not None:
+            self.propensity = known
+            return
+        prognosis = np.stack([cause.prognostic_indices() for cause in self._causes], axis=2)
+        estimated = held_out_propensity(
+            features, basis, prognosis, treatment, folds, codes, trees, derive(seed, "propensity"), threads
+        )
+        # A rare arm's true propensities may be under the floor, which must leave room for them.
+        share, floor = treatment.mean(), probability_floor(len(data))
+        self.propensity = np.clip(estimated, min(floor, share / 4), 1 - min(floor, (1 - share) / 4))
+
+    def scores(self, floor: float) -> list[RobustScores]:
+        """Score the cause of interest, then any competing event. No chance of being seen is under `floor`."""
+        data, estimand, count = self.data, self.estimand, len(self._causes)
+        # To one cause, a patient whom the other took first is a patient who never has the event.
+        observed = [
+            estimand.of_times(np.where(other, np.inf, data.time)) for other in (data.competing, data.event)
+        ]
+        outcome, robust = np.empty((count, len(data), 2)), np.empty((count, len(data)))
+        for start in range(0, len(data), BLOCK_ROWS):
+            rows = slice(start, start + BLOCK_ROWS)
+            treated, steps = data.treatment[rows, None] == 1, self.grid.events.of_rows(rows)
+            uncensored = np.maximum(np.cumprod(1 - self._censoring.hazards(rows), axis=1), floor)
+            own, switched = self._expected(rows, False), self._expected(rows, True)
+            for cause in range(count):
+                pair = np.column_stack([own[cause][:, 0], switched[cause][:, 0]])
+                outcome[cause, rows] = np.where(treated, pair[:, ::-1], pair)
+                robust[cause, rows] = robust_outcome(steps, observed[cause][rows], own[cause], uncensored)
+        return [
+            RobustScores(data.treatment, self.propensity, *each) for each in zip(outcome, robust, strict=True)
+        ]
+
+    def _expected(self, rows: slice, switched: bool) -> list[Floats]:
+        """Each cause's `expected_outcomes`, in the rows' own arms or in the other ones."""
+        hazards = [cause.hazards(rows, switched) for cause in self._causes]
+        settings = self.grid.times, self.estimand, float(self.data.time.max())
+        if len(hazards) == 1:
+            return [expected_outcomes(hazards[0], *settings)]
+        first, second = hazards[0], (1 - hazards[0]) * hazards[1]
+        return [expected_outcomes(first, *settings, second), expected_outcomes(second, *settings, first)]
+
+
+def expected_outcomes(
+    hazards: Floats, times: Floats, estimand: Estimand, end: float, competing: Floats | None = None
+) -> Floats:
+    """Compute the expected outcome of a row that has survived 0, 1, ..., k steps, of shape (n, k + 1).
+
+    `hazards` and `competing`, of shape (n, k), are the chances of each cause for a row at risk in a step.
+    """
+    expected = np.empty((len(times) + 1, len(hazards)))
     # The unrestricted mean stops at `end`, the end of follow-up, as the area under a step curve does.
-    expected[:, -1] = _best_outcome(estimand) if math.isfinite(estimand.truncation_time) else end
-    for step, value in reversed(list(enumerate(estimand.of_times(times)))):
-        expected[:, step] = hazards[:, step] * value + (1 - hazards[:, step]) * expected[:, step + 1]
-    return expected
+    expected[-1] = _best_outcome(estimand) if math.isfinite(estimand.truncation_time) else end
+    if_ended, survived = hazards * estimand.of_times(times), 1 - hazards
+    if competing is not None:
+        if_ended, survived = if_ended + competing * _best_outcome(estimand), survived - competing
+    for step in reversed(range(len(times))):
+        expected[step] = if_ended[:, step] + survived[:, step] * expected[step + 1]
+    return np.ascontiguousarray(expected.T)
 
 
 def robust_outcome(steps: Steps, observed: Floats, expected: Floats, uncensored: Floats) -> Floats:

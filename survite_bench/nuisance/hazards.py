@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import exprel
 
 from survite_bench.arrays import Floats, Integers
+from survite_bench.core.method import BLOCK_ROWS
 from survite_bench.forest import HazardForest, Steps
 from survite_bench.nuisance.additive import blend_weights
 from survite_bench.nuisance.sparse_cox import SparseCox
@@ -18,7 +19,7 @@ _LARGEST_HAZARD = 0.999
 # Models are blended by periods of several steps, because a forest's hazard in one step is mostly noise.
 _PERIODS = 5
 # The blend has few weights, so about this many rows are enough to fit them.
-_BLENDING_ROWS, _RUN = 16_384, 2048
+_BLENDING_ROWS = 16_384
 _TINY = 1e-12
 
 
@@ -45,7 +46,7 @@ class HeldOutHazards:
         clusters: Integers | None,
     ) -> Self:
         """Fit the forest on `features`, the Cox models on their `basis`, and then the blend."""
-        self._features, self._basis, self._folds = features, basis, folds
+        self._features, self._basis, self._treatment, self._folds = features, basis, treatment, folds
         self._forest = HazardForest(self.trees, _LEAF_SIZE, self.seed, self.threads)
         self._forest.fit(np.column_stack([features, treatment]), steps, clusters)
         self._models = [
@@ -58,17 +59,19 @@ class HeldOutHazards:
         self._in_period = (self._period[:, None] == np.arange(_PERIODS)).astype(float)
         self._pooled = _rates(steps.pooled_hazard()) @ self._in_period + _TINY
         # Blocks of rows are taken from all through the table, which may be sorted.
-        starts = range(0, len(features), max(_RUN, len(features) * _RUN // _BLENDING_ROWS))
-        runs = [slice(start, start + _RUN) for start in starts]
-        records = [self._person_periods(rows, treatment[rows], steps.of_rows(rows)) for rows in runs]
+        starts = range(0, len(features), max(BLOCK_ROWS, len(features) * BLOCK_ROWS // _BLENDING_ROWS))
+        runs = [slice(start, start + BLOCK_ROWS) for start in starts]
+        self._kept = {rows.start: self._predictors(rows, False) for rows in runs}
+        records = [self._person_periods(*self._kept[rows.start], steps.of_rows(rows)) for rows in runs]
         predictors, survived, fatal = map(np.concatenate, zip(*records, strict=True))
         self._weights = blend_weights(predictors, partial(_loss, survived, fatal))
         return self
 
-    def hazards(self, rows: slice, treatment: Integers) -> Floats:
-        """Predict some training rows' hazards in each step, had they got `treatment`. Shape (n, steps)."""
-        predictors, rates = self._predictors(rows, treatment)
-        rates *= np.exp(predictors @ self._weights)[:, self._period]
+    def hazards(self, rows: slice, switched: bool = False) -> Floats:
+        """Predict a block of training rows' hazards, in their own arm or the other. Shape (n, steps)."""
+        kept = None if switched else self._kept.get(rows.start)
+        predictors, rates = kept or self._predictors(rows, switched)
+        rates = rates * np.exp(predictors @ self._weights)[:, self._period]
         return np.minimum(-np.expm1(-rates), _LARGEST_HAZARD)
 
     def prognostic_indices(self) -> Floats:
@@ -78,9 +81,10 @@ class HeldOutHazards:
         """
         return np.array([self._basis @ model.coefficients_[: self._basis.shape[1]] for model in self._models])
 
-    def _predictors(self, rows: slice, treatment: Integers) -> tuple[Floats, Floats]:
+    def _predictors(self, rows: slice, switched: bool) -> tuple[Floats, Floats]:
         """The blend's predictors, of shape (n, periods, weights), and each step's baseline rate."""
         features, basis, folds = self._features[rows], self._basis[rows], self._folds[rows]
+        treatment = self._treatment[rows] ^ switched
         forest = _rates(self._forest.hazards(np.column_stack([features, treatment]), rows))
         linear = np.empty_like(forest)
         for fold, model in enumerate(self._models):
@@ -92,14 +96,13 @@ class HeldOutHazards:
         return predictors, (forest + linear) / (ratios.sum(axis=2) + _TINY)[:, self._period]
 
     def _person_periods(
-        self, rows: slice, treatment: Integers, steps: Steps
+        self, predictors: Floats, rates: Floats, steps: Steps
     ) -> tuple[Floats, Floats, Floats]:
         """Give the blend's data, a record for each row and period at risk.
 
         A record holds the predictors, the baseline rate summed over the steps that the row survived, and
         the baseline rate of the step in which it had the event, or 0.
         """
-        predictors, rates = self._predictors(rows, treatment)
         step, passed = np.arange(steps.length), (steps.taken - steps.event)[:, None]
         survived = (rates * (step < passed)) @ self._in_period
         fatal = (rates * ((step == passed) & steps.event[:, None])) @ self._in_period

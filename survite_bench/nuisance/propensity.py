@@ -26,9 +26,9 @@ def held_out_propensity(
     """Blend a cross-fitted logistic model and an out-of-bag forest on the logit scale. Shape (n,).
 
     The forest reads `features`, and the logistic model their `AdditiveBasis`, `basis`. Imbalance in prognosis
-    is what biases an effect, so each fold's log odds then get a term in its row of `prognosis`, of shape
-    (folds, n). That row and its coefficient come from the other folds: no propensity depends on the
-    patient's own outcome.
+    is what biases an effect, so each fold's log odds then get terms in its part of `prognosis`, of shape
+    (folds, n, causes). That part and its coefficients come from the other folds: no propensity depends on
+    the patient's own outcome.
     """
     rows, share = len(treatment), treatment.mean()
     forest = RatioForest(trees, _LEAF_SIZE, seed, threads).fit(
@@ -50,7 +50,7 @@ def held_out_propensity(
     adjustment = np.empty(rows)
     for fold, index in enumerate(prognosis):
         train = folds != fold
-        term = (index - index.mean())[:, None] / (index.std() or 1.0)
+        term = (index - index.mean(axis=0)) / np.where(index.std(axis=0) > 0, index.std(axis=0), 1.0)
         loss = partial(_logistic_loss, treatment[train], log_odds[train])
         adjustment[~train] = term[~train] @ blend_weights(term[train], loss, models=0)
     return expit(log_odds + adjustment)

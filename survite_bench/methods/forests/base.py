@@ -7,6 +7,7 @@ from pydantic import Field
 
 from survite_bench.core.data import SurvivalData
 from survite_bench.core.errors import unknown
+from survite_bench.core.estimands import ESTIMAND_KINDS
 from survite_bench.core.method import Context, Method
 from survite_bench.core.shared_work import shared
 from survite_bench.nuisance import RobustScores, robust_scores
@@ -23,6 +24,7 @@ class ScoreMethod(Method):
         The known probability of treatment, or the name of the covariate that holds it.
     """
 
+    estimands: ClassVar[tuple[str | type, ...]] = ESTIMAND_KINDS
     mean_definition: ClassVar[str] = "the doubly robust RMST at the end of follow-up"
     propensity: KnownPropensity
 

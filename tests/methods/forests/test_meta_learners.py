@@ -19,7 +19,7 @@ def average_effect_error(make_cohort, monkeypatch):
             self.hazard = hazard
 
         def fit(self, features, basis, treatment, steps, *rest):
-            self.hazards = lambda rows, treatment: np.full((len(treatment), steps.length), self.hazard)
+            self.hazards = lambda rows, *_: np.full((len(treatment[rows]), steps.length), self.hazard)
             self.prognostic_indices = lambda: np.zeros((5, len(features)))
             return self
 
