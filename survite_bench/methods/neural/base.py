@@ -17,8 +17,8 @@ from survite_bench.core.errors import InputError
 from survite_bench.core.method import BLOCK_ROWS, Context, Method
 from survite_bench.methods.neural.batch import Batch
 from survite_bench.methods.neural.network import Architecture, Network, TrainingNoise
-from survite_bench.methods.neural.products import using_threads
 from survite_bench.methods.neural.recalibration import Recalibration
+from survite_bench.methods.neural.threads import using_threads
 from survite_bench.methods.neural.trainer import find_device, train
 from survite_bench.seeds import stream
 

@@ -16,7 +16,7 @@ from survite_bench.methods.neural.batch import Batch, mean_weights
 from survite_bench.methods.neural.layers import tensor_like
 from survite_bench.methods.neural.mixture import Baseline, Mixture
 from survite_bench.methods.neural.network import Architecture, TrainingNoise
-from survite_bench.methods.neural.products import using_threads
+from survite_bench.methods.neural.threads import using_threads
 from survite_bench.methods.neural.time_method import TimeMethod
 
 # The paper's weights belong to a loss in days. Ours is in units of the mean observed time, which is

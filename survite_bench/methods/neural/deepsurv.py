@@ -17,7 +17,7 @@ from survite_bench.methods.neural.base import NeuralMethod
 from survite_bench.methods.neural.batch import Batch
 from survite_bench.methods.neural.layers import tensor_like
 from survite_bench.methods.neural.network import Architecture, TrainingNoise
-from survite_bench.methods.neural.products import using_threads
+from survite_bench.methods.neural.threads import using_threads
 
 BASELINE_STEPS = 256
 # Within this bound every sum of risks is finite and positive in double precision.

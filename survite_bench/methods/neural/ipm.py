@@ -10,8 +10,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from survite_bench.methods.neural.products import multiply
-
 SINKHORN_ITERATIONS = 10
 SINKHORN_BLUR = 0.1
 # A square root has no gradient at 0, so nearer pairs count as this far apart.
@@ -57,7 +55,7 @@ class _Wasserstein(torch.autograd.Function):
         context: Any, first: Tensor, second: Tensor, first_mass: Tensor, second_mass: Tensor
     ) -> Tensor:
         left, right = _extended(first, second)
-        cost = multiply(left.T, right).clamp_min_(LEAST_SQUARED_DISTANCE).sqrt_()
+        cost = torch.mm(left.T, right).clamp_min_(LEAST_SQUARED_DISTANCE).sqrt_()
         plan = _transport_plan(cost, first_mass, second_mass)
         distance = torch.dot(plan.view(-1), cost.view(-1))
         context.save_for_backward(left, right, plan.div_(cost))
@@ -68,7 +66,7 @@ class _Wasserstein(torch.autograd.Function):
         # The derivative of |x - y| in x is (x - y) / |x - y|, so x's gradient is the sum over y of
         # (x - y) * plan / cost. One product gives both sums: that of y, and (from the row of ones) that of 1.
         left, right, pull = context.saved_tensors
-        on_first, on_second = multiply(right, pull.T).mul_(gradient), multiply(left, pull).mul_(-gradient)
+        on_first, on_second = torch.mm(right, pull.T).mul_(gradient), torch.mm(left, pull).mul_(-gradient)
         first_gradient = torch.addcmul(0.5 * on_first[:-2], left[:-2], on_first[-2])
         second_gradient = torch.addcmul(on_second[:-2], right[:-2], on_second[-1], value=0.5)
         return first_gradient, second_gradient, None, None

@@ -2,22 +2,15 @@
 
 Activations have shape (networks, units, rows), or (1, units, rows) if the networks share them. With rows
 last, a layer of all the networks is one product, and a unit's values lie together for normalisation.
-
-A hidden layer is one autograd node with a written gradient. At these sizes the graph and the temporary
-tensors of torch's own layers cost as much as the arithmetic.
 """
 
-from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn import functional
-
-from survite_bench.methods.neural.products import multiply
 
 LEAK = 0.01
 NORM_EPSILON = 1e-5
@@ -52,60 +45,10 @@ class Dropout:
         return self._run[start : start + size].view_as(values)
 
 
-def _product(weight: Tensor, values: Tensor, by: Callable[[Tensor, Tensor], Tensor] = multiply) -> Tensor:
+def _product(weight: Tensor, values: Tensor) -> Tensor:
     """Multiply each network's weights by its input. Networks that share an input make one wide product."""
     networks, outputs, inputs = weight.shape
-    return by(weight.view(values.shape[0], -1, inputs), values).view(networks, outputs, -1)
-
-
-class _HiddenStep(torch.autograd.Function):
-    """A `Hidden` layer in training. It also updates the layer's running statistics.
-
-    Group normalisation with a group for each unit is batch normalisation. Its kernel is the faster
-    one in this layout, and it accepts a single row. Both operators belong to torch's documented
-    Core ATen operator set; unlike ``functional.group_norm``, they give the batch's statistics.
-    """
-
-    @staticmethod
-    def forward(
-        context: Any,
-        values: Tensor,
-        weight: Tensor,
-        gain: Tensor,
-        bias: Tensor,
-        layer: "Hidden",
-        dropout: Dropout,
-    ) -> Tensor:
-        product = _product(weight, values)
-        networks, units, rows = product.shape
-        context.sizes = (1, networks * units, rows, networks * units)
-        product = product.view(context.sizes[:3])
-        normal, mean, inverse_sd = torch.ops.aten.native_group_norm.default(
-            product, gain, bias, *context.sizes, NORM_EPSILON
-        )
-        layer.running_mean.lerp_(mean, NORM_MOMENTUM)
-        layer.running_variance.lerp_(inverse_sd.pow(-2), NORM_MOMENTUM)
-        # The activation and the dropout together multiply each entry by a number: its own derivative.
-        slope = normal.sign().clamp_min_(LEAK).mul_(dropout.mask(normal))
-        context.save_for_backward(values, weight, gain, product, mean, inverse_sd, slope)
-        return normal.mul_(slope).view(networks, units, rows)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        values, weight, gain, product, mean, inverse_sd, slope = context.saved_tensors
-        to_product, to_gain, to_bias = torch.ops.aten.native_group_norm_backward.default(
-            slope.mul_(gradient.reshape_as(slope)),
-            product,
-            mean,
-            inverse_sd,
-            gain,
-            *context.sizes,
-            [True] * 3,
-        )
-        copies, inputs, rows = values.shape
-        to_product, stacked = to_product.view(copies, -1, rows), weight.view(copies, -1, inputs)
-        to_values = multiply(stacked.mT, to_product) if context.needs_input_grad[0] else None
-        return to_values, multiply(to_product, values.mT).view_as(weight), to_gain, to_bias, None, None
+    return torch.bmm(weight.view(values.shape[0], -1, inputs), values).view(networks, outputs, -1)
 
 
 def _initial_weights(networks: int, inputs: int, outputs: int, random: np.random.Generator) -> nn.Parameter:
@@ -159,17 +102,32 @@ class Hidden(nn.Module):
     def forward(self, values: Tensor, dropout: Dropout | None) -> Tensor:
         """Run a training pass or, with no `dropout`, an evaluation, which has no gradient."""
         if dropout:
-            return _HiddenStep.apply(values, self.weight, self.gain, self.bias, self, dropout)
-        # With fixed statistics the normalisation is linear, so it folds into the weights. The product is
-        # torch's, because NumPy's rounds a row differently according to its position.
+            return self._training_pass(values, dropout)
+        # With fixed statistics the normalisation is linear, so it folds into the weights.
         with torch.no_grad():
             factor = self.gain * self.running_variance.rsqrt()
             bias, shape = self.bias - factor * self.running_mean, (*self.weight.shape[:2], 1)
-            values = _product(self.weight * factor.view(shape), values, by=torch.bmm).add_(bias.view(shape))
+            values = _product(self.weight * factor.view(shape), values).add_(bias.view(shape))
             return functional.leaky_relu_(values, LEAK)
 
+    def _training_pass(self, values: Tensor, dropout: Dropout) -> Tensor:
+        """Normalise by the batch's statistics, and move the running ones towards them.
 
-class Stack(nn.Module):
+        Group normalisation with a group for each unit is batch normalisation. Its kernel is the faster one in
+        this layout, and accepts a single row. Unlike ``functional.group_norm``, torch's documented Core ATen
+        operator also gives the statistics.
+        """
+        product = _product(self.weight, values)
+        groups, rows = len(self.gain), product.shape[2]
+        normal, mean, inverse_sd = torch.native_group_norm(
+            product.view(1, groups, rows), self.gain, self.bias, 1, groups, rows, groups, NORM_EPSILON
+        )
+        self.running_mean.lerp_(mean.detach(), NORM_MOMENTUM)
+        self.running_variance.lerp_(inverse_sd.detach().pow(-2), NORM_MOMENTUM)
+        return (functional.leaky_relu_(normal, LEAK) * dropout.mask(normal)).view_as(product)
+
+
+class HiddenLayers(nn.Module):
     """`Hidden` layers from ``sizes[0]`` inputs. With no layer, the identity."""
 
     def __init__(self, networks: int, sizes: list[int], random: np.random.Generator) -> None:

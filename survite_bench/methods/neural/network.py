@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from survite_bench.arrays import Floats
-from survite_bench.methods.neural.layers import Dropout, Linear, Stack, tensor_like
+from survite_bench.methods.neural.layers import Dropout, HiddenLayers, Linear, tensor_like
 from survite_bench.methods.neural.recalibration import Recalibration
 from survite_bench.seeds import stream
 
@@ -91,8 +91,8 @@ class Network(nn.Module):
         super().__init__()
         self.architecture = architecture
         heads, outputs = architecture.heads, architecture.outputs
-        self.encoder = Stack(1, architecture.encoder, stream(seed, "encoder"))
-        self.heads = Stack(heads, [self.encoder.outputs, *architecture.head], stream(seed, "heads"))
+        self.encoder = HiddenLayers(1, architecture.encoder, stream(seed, "encoder"))
+        self.heads = HiddenLayers(heads, [self.encoder.outputs, *architecture.head], stream(seed, "heads"))
         columns, gain = (2 * outputs, INTERCEPT_GAIN) if architecture.distributional else (outputs, 1)
         self.output = Linear(heads, self.heads.outputs, columns, stream(seed, "output"), gain)
         if architecture.noise_draws:

@@ -18,7 +18,7 @@ from survite_bench.methods.neural.base import NeuralMethod, Weight
 from survite_bench.methods.neural.batch import Batch
 from survite_bench.methods.neural.layers import tensor_like
 from survite_bench.methods.neural.network import Architecture, TrainingNoise
-from survite_bench.methods.neural.products import using_threads
+from survite_bench.methods.neural.threads import using_threads
 
 # exp overflows at 88 in single precision, and its square at 44.
 LARGEST_LOG_TIME = 15.0

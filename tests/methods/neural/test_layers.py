@@ -4,7 +4,6 @@ import torch
 from torch import nn
 
 from survite_bench.methods.neural.layers import Dropout, Hidden, Linear
-from survite_bench.methods.neural.products import multiply, using_threads
 
 
 def normal(*shape, seed=0):
@@ -67,13 +66,3 @@ def test_dropout_drops_each_entry_at_its_rate_independently_and_keeps_the_mean()
     np.testing.assert_allclose((masks == 0).mean(axis=0), 0.2, atol=0.03)
     between_units_and_steps = np.corrcoef(np.hstack([masks[1:], masks[:-1]]).T) - np.eye(40)
     assert np.abs(between_units_and_steps).max() < 0.07
-
-
-@pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize(
-    "layout", [lambda m: m, lambda m: m.T.contiguous().T, lambda m: m.repeat(1, 2)[:, :180]]
-)
-def test_large_products_are_right_in_every_memory_layout(layout, threads):
-    left, right = layout(normal(180, 180)), layout(normal(180, 180, seed=1))
-    with using_threads(threads):
-        np.testing.assert_allclose(multiply(left, right), left.double() @ right.double(), atol=1e-4)
