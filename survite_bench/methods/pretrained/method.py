@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from pydantic import PositiveInt
+from threadpoolctl import ThreadpoolController
 
 from survite_bench.arrays import Floats
 from survite_bench.core.curves import Curves
@@ -14,7 +15,6 @@ from survite_bench.core.errors import InputError
 from survite_bench.core.estimands import SurvivalProbability
 from survite_bench.core.method import Context
 from survite_bench.core.prior import Knowledge
-from survite_bench.methods.neural.products import using_threads
 from survite_bench.methods.posterior import CurvePosterior, PosteriorMethod
 from survite_bench.methods.pretrained.inputs import LAST_TIME, STEPS
 from survite_bench.methods.pretrained.tail import fit_tail
@@ -25,6 +25,8 @@ FLAGS = (Knowledge.NO_EFFECT, Knowledge.BENEFIT, Knowledge.HARM)
 FOLLOWED_SHARE = 0.03  # The network's horizon is early enough that this share of patients reach it.
 TAIL_ROWS = 1000
 WIDENING = 1.15  # The network's own intervals are too narrow by this factor on the development scenarios.
+# Finding the loaded libraries takes longer than predicting a block of rows, so it is done once.
+_LIBRARIES = ThreadpoolController()
 
 
 class Pretrained(PosteriorMethod):
@@ -82,7 +84,7 @@ class Pretrained(PosteriorMethod):
         event = data.event & ~capped & (time <= LAST_TIME)
         time = np.where(late, time.clip(1.001, LAST_TIME), time)
         random = stream(context.seed, "pretrained")
-        with using_threads(context.threads):
+        with _LIBRARIES.limit(limits=context.threads):
             self.views_ = fit_views(features, data.treatment, time, event, self.views, random)
 
         def fitted() -> Floats:
@@ -125,6 +127,6 @@ class Pretrained(PosteriorMethod):
         return survival
 
     def _average(self, features: Floats) -> list[Floats]:
-        with using_threads(self.threads_):
+        with _LIBRARIES.limit(limits=self.threads_):
             predictions = [view.predict(features) for view in self.views_]
         return [np.mean(each, axis=0) for each in zip(*predictions, strict=True)]

@@ -9,15 +9,12 @@ interactions. The cost is linear in the rows, and nearly so in the columns.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-import torch
-from torch import Tensor, nn
-from torch.nn.functional import pad, rms_norm, scaled_dot_product_attention, silu
+from array_api_compat import array_namespace
 
 from survite_bench.methods.pretrained.inputs import (
-    BLOCK_ROWS,
     COHORT_INPUTS,
     FUNCTIONS,
     ROW_INPUTS,
@@ -26,8 +23,10 @@ from survite_bench.methods.pretrained.inputs import (
     TYPICAL_ROWS,
     Cohort,
     ColumnBasis,
+    blocks,
     summarise_outcomes,
 )
+from survite_bench.methods.pretrained.operations import Array, normalise, silu
 
 LAYERS = 12
 ROW_WIDTH, COLUMN_WIDTH, OUTCOME_WIDTH = 96, 128, 64
@@ -35,38 +34,63 @@ RESIDUALS = 16  # That each row emits in a layer.
 LEARNED_COLUMNS = 2
 HEADS = 4
 
-
-def _normalise(x: Tensor) -> Tensor:
-    return rms_norm(x, x.shape[-1:])
-
-
-def _swiglu(x: Tensor) -> Tensor:
-    gate, value = x.chunk(2, -1)
-    return silu(gate) * value
-
-
-def _linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
-    """A matrix without a bias, which at first multiplies the size of its input by `gain`."""
-    layer = nn.Linear(inputs, outputs, bias=False)
-    nn.init.normal_(layer.weight, std=gain / math.sqrt(inputs))
-    return layer
+_ROW, _COLUMN, _OUTCOME, _MOMENTS = ROW_WIDTH, COLUMN_WIDTH, OUTCOME_WIDTH, FUNCTIONS * RESIDUALS
+# Each layer's matrices: their outputs, their inputs, and what they multiply a size by when training starts.
+LAYER_MATRICES = {
+    "residual_in": (2 * _ROW, _ROW + _OUTCOME, 1.0),
+    "residual_out": (RESIDUALS, _ROW, 1.0),
+    "residual_skip": (RESIDUALS, _OUTCOME, 0.7),
+    "learned_basis": (LEARNED_COLUMNS * FUNCTIONS, _ROW, 1.0),
+    "read_moments": (_COLUMN, _MOMENTS, 0.5),
+    "read_correlated": (_COLUMN, 2 * _COLUMN, 0.2),
+    "attention_in": (3 * _COLUMN, _COLUMN, 1.0),
+    "attention_out": (_COLUMN, _COLUMN, 0.1),
+    "column_in": (4 * _COLUMN, _COLUMN, 1.0),
+    "column_out": (_COLUMN, 2 * _COLUMN, 0.2),
+    "shrinkage": (_MOMENTS, _COLUMN, 0.3),
+    "offset": (_MOMENTS, _COLUMN, 0.05),
+    "shift": (_ROW, _COLUMN, 0.1),
+    "read_fitted": (_ROW, 2 * RESIDUALS, 0.5),
+    "row_in": (3 * _ROW, _ROW, 1.0),
+    "row_out": (_ROW, 3 * _ROW // 2, 0.1),
+}
+# The matrices before and after the layers, each of which has a bias: their outputs and inputs.
+OUTER_MATRICES = {
+    "cohort.0": (_COLUMN, COHORT_INPUTS),
+    "cohort.2": (_COLUMN, _COLUMN),
+    "outcome_in": (4 * _OUTCOME, ROW_INPUTS),
+    "outcome_cohort": (4 * _OUTCOME, _COLUMN),
+    "outcome_out": (_OUTCOME, 2 * _OUTCOME),
+    "outcome_skip": (_OUTCOME, ROW_INPUTS),
+    "column_start": (_COLUMN, 2 * FUNCTIONS),
+    "row_start": (_ROW, _COLUMN),
+    "head_in": (2 * _ROW, _ROW),
+    "head_out": (2 * STEPS + 3, 2 * _ROW),
+    "head_scale": (2, 2 * _ROW),
+}
+# Learned vectors: their number, their length, and their standard deviation when training starts.
+EMBEDDINGS = {
+    "learned_columns": (LEARNED_COLUMNS, _COLUMN, 1.0),
+    "rule_columns": (RULE_FLAGS, _COLUMN, 0.5),
+    "rule_rows": (RULE_FLAGS, _ROW, 0.3),
+}
 
 
 class Coefficients(NamedTuple):
     """One layer's fit: of the columns' functions, of the learned functions, and a shift of every state."""
 
-    fixed: Tensor
-    learned: Tensor
-    shift: Tensor
+    fixed: Array
+    learned: Array
+    shift: Array
 
 
 class Fit(NamedTuple):
     """All that the network keeps of a batch of cohorts. Its size does not grow with their rows."""
 
     basis: ColumnBasis
-    start: Tensor
+    start: Array
     layers: list[Coefficients]
-    log_hazards: Tensor
+    log_hazards: Array
     log_size: float
 
 
@@ -75,175 +99,185 @@ class Prediction(NamedTuple):
 
     Attributes
     ----------
-    hazards : tensor of shape (cohorts, rows, 2, STEPS)
+    hazards : array of shape (cohorts, rows, 2, STEPS)
         The cumulative hazard's increase over each step, under control and under treatment.
-    propensity : tensor of shape (cohorts, rows)
+    propensity : array of shape (cohorts, rows)
         Only a training target, which teaches the network about confounding.
-    log_scale : tensor of shape (cohorts, rows, 2)
+    log_scale : array of shape (cohorts, rows, 2)
         The log scale of the error in the effect on the RMST, and on the survival probability.
     """
 
-    hazards: Tensor
-    propensity: Tensor
-    log_scale: Tensor
+    hazards: Array
+    propensity: Array
+    log_scale: Array
 
     @property
-    def survival(self) -> Tensor:
+    def survival(self) -> Array:
         """Survival at the end of each step, shaped as `hazards`."""
-        return (-self.hazards.cumsum(3)).exp()
+        return array_namespace(self.hazards).exp(-self.hazards.cumsum(3))
 
     @property
-    def rmst(self) -> Tensor:
+    def rmst(self) -> Array:
         """The area under each arm's curve, of shape (cohorts, rows, 2)."""
-        entering = pad(self.survival[..., :-1], (1, 0), value=1.0)
-        return (entering * -(-self.hazards).expm1() / self.hazards).mean(3)
+        xp = array_namespace(self.hazards)
+        entering = xp.exp(self.hazards - self.hazards.cumsum(3))
+        return (entering * -xp.expm1(-self.hazards) / self.hazards).mean(3)
 
 
-class Layer(nn.Module):
-    """One round of backfitting."""
+class Layer:
+    """One round of backfitting. `matrices` has the keys of `LAYER_MATRICES`."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        row, column, moments = ROW_WIDTH, COLUMN_WIDTH, FUNCTIONS * RESIDUALS
-        self.residual_in = _linear(row + OUTCOME_WIDTH, 2 * row)
-        self.residual_out = _linear(row, RESIDUALS)
-        self.residual_skip = _linear(OUTCOME_WIDTH, RESIDUALS, 0.7)
-        self.learned_basis = _linear(row, LEARNED_COLUMNS * FUNCTIONS)
-        self.read_moments = _linear(moments, column, 0.5)
-        self.read_correlated = _linear(2 * column, column, 0.2)
-        self.attention_in = _linear(column, 3 * column)
-        self.attention_out = _linear(column, column, 0.1)
-        self.column_in = _linear(column, 4 * column)
-        self.column_out = _linear(2 * column, column, 0.2)
-        self.shrinkage = _linear(column, moments, 0.3)
-        self.offset = _linear(column, moments, 0.05)
-        self.shift = _linear(column, row, 0.1)
-        self.read_fitted = _linear(2 * RESIDUALS, row, 0.5)
-        self.row_in = _linear(row, 3 * row)
-        self.row_out = _linear(3 * row // 2, row, 0.1)
+    def __init__(self, matrices: Mapping[str, Array]) -> None:
+        self._matrices = matrices
 
-    def moments(self, state: Tensor, functions: Tensor, outcomes: Tensor) -> Tensor:
-        """Sum each basis function times each residual over rows. Shape (cohorts, columns, moments)."""
-        state = _normalise(state)
-        hidden = _swiglu(self.residual_in(torch.cat([state, outcomes], 2)))
-        residuals = self.residual_out(hidden) + self.residual_skip(outcomes)
-        sums = torch.cat([functions.mT @ residuals, self.learned_basis(state).mT @ residuals], 1)
-        return sums.view(len(state), -1, FUNCTIONS * RESIDUALS)
+    def moments(self, state: Array, functions: Array, outcomes: Array) -> tuple[Array, Array]:
+        """Sum each basis function times each residual over rows, in the shape (cohorts, columns, moments).
 
-    def update_columns(
-        self, columns: Tensor, evidence: Tensor, correlation: Tensor, visible: Tensor
-    ) -> Tensor:
-        """Let each column read its evidence, the columns that it correlates with, and then all others."""
-        columns = columns + self.read_moments(evidence)
-        normal = _normalise(columns)
-        columns = columns + self.read_correlated(
-            torch.cat([correlation @ normal, correlation**2 @ normal], 2)
-        )
-        heads = self.attention_in(_normalise(columns)).unflatten(2, (3, HEADS, -1))
-        query, key, value = heads.permute(2, 0, 3, 1, 4)
-        attended = scaled_dot_product_attention(query, key, value, visible[:, None, None])
-        columns = columns + self.attention_out(attended.transpose(1, 2).flatten(2))
-        return columns + self.column_out(_swiglu(self.column_in(_normalise(columns))))
+        The learned functions come back too, for `update_rows`.
+        """
+        xp, state = array_namespace(state), normalise(state)
+        hidden = self._gated("residual_in", xp.concat([state, outcomes], axis=2))
+        residuals = self._linear("residual_out", hidden) + self._linear("residual_skip", outcomes)
+        learned = self._linear("learned_basis", state)
+        sums = xp.concat([functions.mT @ residuals, learned.mT @ residuals], axis=1)
+        return sums.reshape(len(state), -1, _MOMENTS), learned
 
-    def coefficients(self, columns: Tensor, moments: Tensor) -> Coefficients:
+    def update_columns(self, columns: Array, evidence: Array, correlation: Array, hidden: Array) -> Array:
+        """Let each column read its evidence, the columns that it correlates with, and then all others.
+
+        `hidden` is minus infinity for a column that none may attend to, and otherwise 0.
+        """
+        xp = array_namespace(columns)
+        columns = columns + self._linear("read_moments", evidence)
+        normal = normalise(columns)
+        correlated = xp.concat([correlation @ normal, correlation**2 @ normal], axis=2)
+        columns = columns + self._linear("read_correlated", correlated)
+        heads = self._linear("attention_in", normalise(columns)).reshape(*columns.shape[:2], 3, HEADS, -1)
+        query, key, value = xp.permute_dims(heads, (2, 0, 3, 1, 4))
+        logits = query @ key.mT / math.sqrt(key.shape[-1]) + hidden[:, None, None]
+        odds = xp.exp(logits - xp.max(logits, axis=3, keepdims=True))
+        attended = odds @ value / xp.sum(odds, axis=3, keepdims=True)
+        columns = columns + self._linear("attention_out", attended.swapaxes(1, 2).reshape(columns.shape))
+        return columns + self._linear("column_out", self._gated("column_in", normalise(columns)))
+
+    def coefficients(self, columns: Array, moments: Array) -> Coefficients:
         """Shrink each column's moments into the coefficients of its functions."""
-        columns, learned = _normalise(columns), LEARNED_COLUMNS * FUNCTIONS
-        values = self.shrinkage(columns) * moments.tanh() + 0.1 * self.offset(columns)
-        values = values.view(len(columns), -1, RESIDUALS)
-        return Coefficients(values[:, :-learned], 0.3 * values[:, -learned:], self.shift(columns[:, -1:]))
+        columns, learned = normalise(columns), LEARNED_COLUMNS * FUNCTIONS
+        values = self._linear("shrinkage", columns) * array_namespace(moments).tanh(moments)
+        values = (values + 0.1 * self._linear("offset", columns)).reshape(len(columns), -1, RESIDUALS)
+        shift = self._linear("shift", columns[:, -1:])
+        return Coefficients(values[:, :-learned], 0.3 * values[:, -learned:], shift)
 
-    def update_rows(self, state: Tensor, functions: Tensor, coefficients: Coefficients) -> Tensor:
+    def update_rows(
+        self, state: Array, functions: Array, coefficients: Coefficients, learned: Array | None = None
+    ) -> Array:
         """Add the fitted functions to each row's state. No row sees another, or its own outcome."""
-        learned = self.learned_basis(_normalise(state)) @ coefficients.learned
-        fitted = torch.cat([functions @ coefficients.fixed, learned], 2)
-        state = state + self.read_fitted(fitted) + coefficients.shift
-        return state + self.row_out(_swiglu(self.row_in(_normalise(state))))
+        if learned is None:
+            learned = self._linear("learned_basis", normalise(state))
+        fitted = [functions @ coefficients.fixed, learned @ coefficients.learned]
+        state = state + self._linear("read_fitted", array_namespace(state).concat(fitted, axis=2))
+        state += coefficients.shift
+        return state + self._linear("row_out", self._gated("row_in", normalise(state)))
+
+    def _linear(self, name: str, x: Array) -> Array:
+        return x @ self._matrices[name].mT
+
+    def _gated(self, name: str, x: Array) -> Array:
+        """`_swiglu` of `_linear`, from two products, since NumPy is slow on the halves of one."""
+        gate, value = self._matrices[name].reshape(2, -1, x.shape[-1])
+        return silu(x @ gate.mT) * (x @ value.mT)
 
 
-class Network(nn.Module):
-    """Map a censored cohort to both arms' hazards for any patient, with no optimisation."""
+def _swiglu(x: Array) -> Array:
+    half = x.shape[-1] // 2
+    return silu(x[..., :half]) * x[..., half:]
 
-    def __init__(self, layers: int = LAYERS) -> None:
-        super().__init__()
-        row, column, outcome = ROW_WIDTH, COLUMN_WIDTH, OUTCOME_WIDTH
-        self.cohort = nn.Sequential(nn.Linear(COHORT_INPUTS, column), nn.SiLU(), nn.Linear(column, column))
-        self.outcome_in = nn.Linear(ROW_INPUTS, 4 * outcome)
-        self.outcome_cohort = nn.Linear(column, 4 * outcome)
-        self.outcome_out = nn.Linear(2 * outcome, outcome)
-        self.outcome_skip = nn.Linear(ROW_INPUTS, outcome)
-        self.column_start = nn.Linear(2 * FUNCTIONS, column)
-        self.row_start = nn.Linear(column, row)
-        self.learned_columns = nn.Parameter(torch.randn(LEARNED_COLUMNS, column))
-        self.rule_columns = nn.Parameter(0.5 * torch.randn(RULE_FLAGS, column))
-        self.rule_rows = nn.Parameter(0.3 * torch.randn(RULE_FLAGS, row))
-        self.layers = nn.ModuleList(Layer() for _ in range(layers))
-        self.head_in = nn.Linear(row, 2 * row)
-        self.head_out = nn.Linear(2 * row, 2 * STEPS + 3)
-        self.head_scale = nn.Linear(2 * row, 2)
-        for parameter in (*self.head_out.parameters(), *self.head_scale.parameters()):
-            nn.init.zeros_(parameter)
 
-    def fit(self, cohort: Cohort, noise: Tensor) -> Fit:
+class Network:
+    """Map a censored cohort to both arms' hazards for any patient, with no optimisation.
+
+    Its inputs come from the same library as its `weights`, which are named as in `weights.shapes`.
+    """
+
+    def __init__(self, weights: Mapping[str, Array]) -> None:
+        self.weights = weights
+        self.layers = [
+            Layer({name: weights[f"layers.{number}.{name}.weight"] for name in LAYER_MATRICES})
+            for number in range(count_layers(weights))
+        ]
+
+    def fit(self, cohort: Cohort, noise: Array) -> Fit:
         """Run the training rows through the layers, and keep each layer's coefficients.
 
         `noise` is standard normal, of shape (cohorts, columns, COLUMN_WIDTH). It lets the layers tell apart
         columns that look alike.
         """
-        cohorts, rows, width = cohort.x.shape
+        xp, (cohorts, rows, width) = array_namespace(noise), cohort.x.shape
         log_size, basis = math.log(rows / TYPICAL_ROWS), ColumnBasis()
         functions = basis.fit_transform(cohort.x)
         observed = summarise_outcomes(cohort, log_size)
-        summary = _normalise(self.cohort(observed.cohort))[:, None]
-        outcomes = [self._embed(block, summary) for block in observed.rows.split(BLOCK_ROWS, 1)]
-        start = 1.7 * self.row_start(summary)
-        states = [self._first_state(start, block) for block in cohort.x.split(BLOCK_ROWS, 1)]
+        summary = self._affine("cohort.2", silu(self._affine("cohort.0", observed.cohort)))
+        summary = normalise(summary)[:, None]
+        outcomes = [self._embed(block, summary) for block in blocks(observed.rows)]
+        start = 1.7 * self._affine("row_start", summary)
+        states = [self._first_state(start, block) for block in blocks(cohort.x)]
 
-        columns = self.column_start(basis.summary) + 0.3 * noise
-        columns = columns + pad(self.rule_columns, (0, 0, 0, width - RULE_FLAGS))
-        columns = torch.cat([columns, self.learned_columns.expand(cohorts, -1, -1)], 1) + 0.5 * summary
-        correlation = pad(basis.correlation, (0, LEARNED_COLUMNS) * 2)
-        visible = pad(basis.varies, (0, LEARNED_COLUMNS), value=True)
+        columns = self._affine("column_start", basis.summary) + 0.3 * noise
+        columns[:, :RULE_FLAGS] += self.weights["rule_columns"]
+        extra = xp.broadcast_to(self.weights["learned_columns"], (cohorts, LEARNED_COLUMNS, COLUMN_WIDTH))
+        columns = xp.concat([columns, extra], axis=1) + 0.5 * summary
+        hidden = xp.zeros(columns.shape[:2], dtype=noise.dtype, device=noise.device)
+        correlation = hidden[:, None] * hidden[..., None]
+        hidden[:, :width][~basis.varies] = -math.inf
+        correlation[:, :width, :width] = basis.correlation
         fits = []
         for layer in self.layers:
-            assert isinstance(layer, Layer)
-            moments = torch.stack(list(map(layer.moments, states, functions, outcomes))).sum(0) / rows
+            sums, learned = zip(*map(layer.moments, states, functions, outcomes), strict=True)
+            moments = xp.stack(sums).sum(0) / rows
             # A column's evidence is a test statistic, which grows as the root of the rows.
-            fixed, learned = moments.split([width, LEARNED_COLUMNS], 1)
-            evidence = torch.cat([2 * (0.4 * math.sqrt(rows) * fixed).asinh(), (4 * learned).asinh()], 1)
-            columns = layer.update_columns(columns, evidence, correlation, visible)
+            of_fixed, of_learned = 0.4 * math.sqrt(rows) * moments[:, :width], 4 * moments[:, width:]
+            evidence = xp.concat([2 * xp.asinh(of_fixed), xp.asinh(of_learned)], axis=1)
+            columns = layer.update_columns(columns, evidence, correlation, hidden)
             fits.append(layer.coefficients(columns, moments))
             if len(fits) < len(self.layers):
-                states = [
-                    layer.update_rows(*block, fits[-1]) for block in zip(states, functions, strict=True)
-                ]
+                for block, state in enumerate(states):
+                    states[block] = layer.update_rows(state, functions[block], fits[-1], learned[block])
         return Fit(basis, start, fits, observed.log_hazards, log_size)
 
-    def states(self, fit: Fit, x: Tensor) -> Iterator[Tensor]:
+    def states(self, fit: Fit, x: Array) -> Iterator[Array]:
         """Yield some rows' states after each layer. `x` has the columns of `Cohort.x`."""
         state, functions = self._first_state(fit.start, x), fit.basis.transform(x)
         for layer, coefficients in zip(self.layers, fit.layers, strict=True):
-            assert isinstance(layer, Layer)
             yield (state := layer.update_rows(state, functions, coefficients))
 
-    def decode(self, fit: Fit, state: Tensor) -> Prediction:
+    def decode(self, fit: Fit, state: Array) -> Prediction:
         """Read a prediction from a state, as departures from the pooled log hazards."""
-        state = _normalise(state)
-        hidden = torch.cat([state, _swiglu(self.head_in(state))], 2)
-        shape, effect_shape, level, effect, logit = self.head_out(hidden).split([STEPS, STEPS, 1, 1, 1], 2)
+        xp, state = array_namespace(state), normalise(state)
+        hidden = xp.concat([state, _swiglu(self._affine("head_in", state))], axis=2)
+        head = self._affine("head_out", hidden)
+        shape, effect_shape = head[..., :STEPS], head[..., STEPS : 2 * STEPS]
+        level, effect, logit = head[..., -3, None], head[..., -2, None], head[..., -1]
         average, contrast = fit.log_hazards[:, None] + 0.3 * shape + level, 0.3 * effect_shape + effect
-        hazards = torch.stack([average - contrast / 2, average + contrast / 2], 2).clamp(-9, 3).exp()
-        return Prediction(
-            hazards, logit[..., 0].sigmoid(), self.head_scale(hidden) - 3.3 - 0.3 * fit.log_size
-        )
+        hazards = xp.exp(xp.stack([average - contrast / 2, average + contrast / 2], axis=2).clip(-9, 3))
+        log_scale = self._affine("head_scale", hidden) - 3.3 - 0.3 * fit.log_size
+        return Prediction(hazards, (1 + xp.tanh(logit / 2)) / 2, log_scale)
 
-    def predict(self, fit: Fit, x: Tensor) -> Prediction:
+    def predict(self, fit: Fit, x: Array) -> Prediction:
         """Predict for some rows, each on its own."""
         *_, state = self.states(fit, x)
         return self.decode(fit, state)
 
-    def _embed(self, observed: Tensor, summary: Tensor) -> Tensor:
-        hidden = _swiglu(self.outcome_in(observed) + self.outcome_cohort(summary))
-        return _normalise(self.outcome_out(hidden) + self.outcome_skip(observed))
+    def _affine(self, name: str, x: Array) -> Array:
+        return x @ self.weights[f"{name}.weight"].mT + self.weights[f"{name}.bias"]
 
-    def _first_state(self, start: Tensor, x: Tensor) -> Tensor:
-        return start + x[..., :RULE_FLAGS] @ self.rule_rows
+    def _embed(self, observed: Array, summary: Array) -> Array:
+        hidden = _swiglu(self._affine("outcome_in", observed) + self._affine("outcome_cohort", summary))
+        return normalise(self._affine("outcome_out", hidden) + self._affine("outcome_skip", observed))
+
+    def _first_state(self, start: Array, x: Array) -> Array:
+        return start + x[..., :RULE_FLAGS] @ self.weights["rule_rows"]
+
+
+def count_layers(weights: Mapping[str, Array]) -> int:
+    """Count the layers that some weights are for."""
+    return sum(name.endswith(".shift.weight") for name in weights)

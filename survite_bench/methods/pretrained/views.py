@@ -6,7 +6,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from survite_bench.arrays import Flags, Floats, Integers
 from survite_bench.core.kaplan_meier import kaplan_meier
@@ -37,9 +36,9 @@ class View:
 
     def predict(self, features: Floats) -> tuple[Floats, Floats]:
         """Predict survival of shape (n, 2, STEPS), and the two scales of error, of shape (n, 2)."""
-        prediction = shipped_network().predict(self.fit, _tensor(features[:, self.columns] * self.signs))
-        survival = prediction.survival[0].double().numpy()
-        return survival[:, ::-1] if self.exchanged else survival, prediction.log_scale[0].exp().numpy()
+        prediction = shipped_network().predict(self.fit, _batch(features[:, self.columns] * self.signs))
+        survival = prediction.survival[0].astype(float)
+        return survival[:, ::-1] if self.exchanged else survival, np.exp(prediction.log_scale[0])
 
 
 def fit_views(
@@ -55,8 +54,8 @@ def fit_views(
         signs = random.choice([-1.0, 1.0], len(columns))
         signs[:RULE_FLAGS] = 1
         x = features[np.ix_(rows, columns)] * signs
-        cohort = Cohort(*map(_tensor, (x, treatment[rows] != exchanged, time[rows], event[rows])))
-        noise = _tensor(random.standard_normal((len(columns), COLUMN_WIDTH)))
+        cohort = Cohort(*map(_batch, (x, treatment[rows] != exchanged, time[rows], event[rows])))
+        noise = _batch(random.standard_normal((len(columns), COLUMN_WIDTH)))
         views.append(View(columns, signs, exchanged, shipped_network().fit(cohort, noise)))
     return views
 
@@ -91,5 +90,5 @@ def _standardised(*vectors: Floats) -> Floats:
     return (matrix - matrix.mean(axis=1, keepdims=True)) / (matrix.std(axis=1, keepdims=True) + 1e-6)
 
 
-def _tensor(array: Floats | Flags) -> torch.Tensor:
-    return torch.from_numpy(np.ascontiguousarray(array, dtype=np.float32))[None]
+def _batch(array: Floats | Flags) -> Floats:
+    return np.ascontiguousarray(array, dtype=np.float32)[None]

@@ -1,4 +1,6 @@
 import hashlib
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -6,16 +8,16 @@ import torch
 from lifelines import NelsonAalenFitter
 from scipy.stats import rankdata
 
-from survite_bench.methods.pretrained import inputs, network, weights
+from survite_bench.methods.pretrained import inputs, weights
 from survite_bench.methods.pretrained.inputs import FUNCTIONS, Cohort, ColumnBasis, summarise_outcomes
-from survite_bench.methods.pretrained.network import Prediction
+from survite_bench.methods.pretrained.network import Network, Prediction
 
 
-def tensor(array):
-    return torch.tensor(np.asarray(array, np.float32))[None]
+def batch(array):
+    return np.asarray(array, np.float32)[None]
 
 
-def predict_four_rows():
+def predict_four_rows(convert):
     """A cohort from formulas, so that no library's random numbers can move the pinned values."""
     i = np.arange(1, 205.0)
     x = np.column_stack(
@@ -23,20 +25,21 @@ def predict_four_rows():
     )
     treatment = np.sin(7.7 * i) > 0
     time = (0.05 + 0.618 * i % 1) * np.exp(0.5 * x[:, 4] + 0.6 * treatment * (x[:, 3] < 0.6))
-    cohort = Cohort(*(tensor(each[:200]) for each in (x, treatment, time, i % 4 > 0)))
-    shipped = weights.shipped_network()
-    fit = shipped.fit(cohort, tensor(np.sin(np.arange(6 * 128.0)).reshape(6, 128)))
-    return shipped.predict(fit, tensor(x[200:]))
+    cohort = Cohort(*(convert(batch(each[:200])) for each in (x, treatment, time, i % 4 > 0)))
+    shipped = Network({name: convert(each) for name, each in weights.shipped_network().weights.items()})
+    fit = shipped.fit(cohort, convert(batch(np.sin(np.arange(6 * 128.0)).reshape(6, 128))))
+    return shipped.predict(fit, convert(batch(x[200:])))
 
 
+@pytest.mark.parametrize("convert", [np.asarray, torch.asarray], ids=["numpy", "torch"])
 @pytest.mark.parametrize("block_rows", [1024, 64])
-def test_the_network_agrees_with_the_program_that_trained_its_weights(monkeypatch, block_rows):
-    for module in (inputs, network):
-        monkeypatch.setattr(module, "BLOCK_ROWS", block_rows)
+def test_the_network_agrees_with_the_program_that_trained_its_weights(monkeypatch, block_rows, convert):
+    monkeypatch.setattr(inputs, "BLOCK_ROWS", block_rows)
     rmst = [[0.46678, 0.66721], [0.79178, 0.79249], [0.5822, 0.58285], [0.60779, 0.80242]]
     survival = [[0.03075, 0.33018], [0.44893, 0.44802], [0.13189, 0.12989], [0.13211, 0.55727]]
     log_scale = [[-2.74401, -2.31372], [-6.29812, -5.69499], [-6.03395, -6.03858], [-2.95505, -2.30882]]
-    prediction = predict_four_rows()
+    prediction = predict_four_rows(convert)
+    assert all(each.dtype == convert(batch(0)).dtype for each in prediction)
     np.testing.assert_allclose(prediction.rmst[0], rmst, atol=5e-5)
     np.testing.assert_allclose(prediction.survival[0, ..., -1], survival, atol=5e-5)
     np.testing.assert_allclose(prediction.log_scale[0], log_scale, atol=2e-4)
@@ -52,32 +55,42 @@ def test_weights_that_would_run_code_are_refused(tmp_path):
         weights.read(tmp_path / "objects.npz")
 
 
-def test_reading_weights_leaves_torchs_generator_alone():
-    before = torch.get_rng_state()
-    weights.read(weights.SHIPPED)
-    assert torch.equal(torch.get_rng_state(), before)
+def test_weights_of_another_shape_are_refused(tmp_path):
+    np.savez(tmp_path / "short.npz", **{name: np.zeros(3) for name in weights.shapes(1)})
+    with pytest.raises(ValueError, match="other names or shapes"):
+        weights.read(tmp_path / "short.npz")
+
+
+def test_a_fit_never_loads_torch_and_so_leaves_its_generator_alone():
+    script = """
+import sys, survite_bench as sb
+data = sb.SurvivalData([[1], [2], [3], [4]], [0, 1, 0, 1], [1, 2, 3, 4], [1, 1, 1, 1])
+sb.make_method("pretrained").fit(data, sb.Context(sb.RMST(2))).predict_interval(data.X)
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.mark.parametrize("rows", [300, 5000])
 def test_a_columns_rank_is_scipys_even_with_ties_and_thinned_quantiles(rows):
     x = np.random.default_rng(0).exponential(size=(rows, 2)).round(1)
     basis = ColumnBasis()
-    functions = torch.cat(basis.fit_transform(tensor(x)), 1)
+    functions = np.hstack(basis.fit_transform(batch(x)))
     ranks = rankdata(x, axis=0)
     expected = (ranks - ranks.mean(axis=0)) / ranks.std(axis=0, ddof=1)
     np.testing.assert_allclose(functions[0, :, 2::FUNCTIONS], expected, atol=2e-3)
-    np.testing.assert_allclose(basis.transform(tensor(x)), functions, atol=1e-6)
+    np.testing.assert_allclose(basis.transform(batch(x)), functions, atol=1e-6)
 
 
 def test_the_pooled_hazard_is_lifelines_nelson_aalen():
     random = np.random.default_rng(1)
     time, event = random.exponential(size=400).round(1), random.random(400) < 0.7
-    outcomes = summarise_outcomes(Cohort(None, tensor(np.arange(400) % 2), tensor(time), tensor(event)), 0.0)
+    outcomes = summarise_outcomes(Cohort(None, batch(np.arange(400) % 2), batch(time), batch(event)), 0.0)
     reference = NelsonAalenFitter(nelson_aalen_smoothing=False).fit(time, event)
     expected = 2 * np.exp(-reference.predict(np.arange(1, 9) / 8, interpolate=False)) - 1
     np.testing.assert_allclose(outcomes.cohort[0, 8:16], expected, atol=1e-5)
 
 
 def test_a_constant_hazard_gives_the_exponential_rmst():
-    prediction = Prediction(torch.full((1, 1, 2, 8), 2 / 8), None, None)
+    prediction = Prediction(np.full((1, 1, 2, 8), 2 / 8), None, None)
     np.testing.assert_allclose(prediction.rmst, (1 - np.exp(-2)) / 2, rtol=1e-5)

@@ -6,7 +6,6 @@ from typer.testing import CliRunner
 
 from survite_bench.core.kaplan_meier import kaplan_meier
 from survite_bench.methods.pretrained import weights
-from survite_bench.methods.pretrained.network import Network
 from survite_bench.methods.pretrained.training import train
 from survite_bench.methods.pretrained.training.sampler import TaskSampler
 from survite_bench.methods.pretrained.training.surfaces import Surfaces, covariates, rules
@@ -53,15 +52,14 @@ def test_most_rules_are_true_and_some_are_not():
 
 def test_the_shipped_weights_have_learned_these_tasks():
     tasks = simulate(8, 400, 50, 8)
+    shipped, new = map(train.trainable, (weights.shipped_network().weights, train.untrained(1)))
     with torch.no_grad():
-        assert (
-            train.network_loss(weights.shipped_network(), tasks) < train.network_loss(Network(1), tasks) - 1
-        )
+        assert train.network_loss(shipped, tasks) < train.network_loss(new, tasks) - 1
 
 
 def test_a_few_steps_lower_the_loss_on_new_tasks(monkeypatch):
     monkeypatch.setattr(train, "WARM_UP_STEPS", 1)
-    network, tasks = Network(layers=1), simulate(16, 200, 16, 4)
+    network, tasks = train.trainable(train.untrained(layers=1)), simulate(16, 200, 16, 4)
     before = train.network_loss(network, tasks).item()
     assert np.isfinite(list(train.train(network, steps=8, batch_rows=1500))).all()
     assert train.network_loss(network, tasks).item() < before - 0.1
@@ -77,8 +75,8 @@ def test_the_command_writes_weights_that_can_be_trained_further_and_overwrites_n
     assert "step 2 of 2" in run(first, "--layers", 2).output
     assert run(second, "--start", first).exit_code == 0
     before, after = weights.read(first), weights.read(second)
-    assert len(after.layers) == 2
-    assert not torch.equal(before.head_out.weight, after.head_out.weight)
+    assert after.keys() == weights.shapes(layers=2).keys()
+    assert not np.array_equal(before["head_out.weight"], after["head_out.weight"])
     saved = first.read_bytes()
     assert run(first).exit_code == 2
     second.write_bytes(saved[:1000])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import cycle
 from pathlib import Path
 from typing import Annotated
@@ -12,12 +12,21 @@ import torch
 import typer
 from torch import Tensor
 
+from survite_bench.arrays import Floats
 from survite_bench.core.errors import InputError
 from survite_bench.io.files import replacing
 from survite_bench.methods.neural.trainer import find_device
 from survite_bench.methods.posterior import ERROR_FREEDOM
 from survite_bench.methods.pretrained import weights
-from survite_bench.methods.pretrained.network import COLUMN_WIDTH, LAYERS, Network, Prediction
+from survite_bench.methods.pretrained.network import (
+    COLUMN_WIDTH,
+    EMBEDDINGS,
+    LAYER_MATRICES,
+    LAYERS,
+    OUTER_MATRICES,
+    Network,
+    Prediction,
+)
 from survite_bench.methods.pretrained.training.tasks import Tasks, simulate
 
 # The rows and the most covariates of each step's tasks, in rotation.
@@ -28,6 +37,28 @@ SHAPES = (
 NEW_ROWS = 192  # Of each task, which are predicted but not fitted.
 WARM_UP_STEPS = 150
 MIDDLE_WEIGHT = 0.1  # The loss also reads the middle layer, which speeds up early training.
+
+
+def untrained(layers: int) -> dict[str, Tensor]:
+    """Draw the weights that training starts from. Those of the outputs are 0."""
+    drawn = {}
+    for name, shape in weights.shapes(layers).items():
+        matrix = name.rpartition(".")[0]
+        if name in EMBEDDINGS:
+            drawn[name] = torch.randn(shape) * EMBEDDINGS[name][2]
+        elif matrix in OUTER_MATRICES:
+            bound = 0 if matrix in ("head_out", "head_scale") else OUTER_MATRICES[matrix][1] ** -0.5
+            drawn[name] = torch.empty(shape).uniform_(-bound, bound)
+        else:
+            drawn[name] = torch.randn(shape) * LAYER_MATRICES[matrix.rpartition(".")[2]][2] / shape[1] ** 0.5
+    return drawn
+
+
+def trainable(values: Mapping[str, Floats | Tensor], device: str = "cpu") -> Network:
+    """Build a network whose weights are tensors that collect gradients."""
+    return Network(
+        {name: torch.as_tensor(each, device=device).requires_grad_() for name, each in values.items()}
+    )
 
 
 def task_loss(prediction: Prediction, tasks: Tasks) -> Tensor:
@@ -60,15 +91,15 @@ def network_loss(network: Network, tasks: Tasks) -> Tensor:
 
 
 def train(network: Network, steps: int, batch_rows: int, device: str = "cpu") -> Iterator[float]:
-    """Train a network in place on fresh tasks, and yield each step's loss.
+    """Train a `trainable` network in place on fresh tasks, and yield each step's loss.
 
     Muon updates the layers' matrices, and AdamW the rest. The learning rates warm up, stay level, and fall
     to a hundredth over the last 70% of the steps.
     """
-    network.to(device)
-    others = [value for name, value in network.named_parameters() if not name.startswith("layers.")]
+    matrices = [value for name, value in network.weights.items() if name.startswith("layers.")]
+    others = [value for name, value in network.weights.items() if not name.startswith("layers.")]
     optimisers = (
-        torch.optim.Muon(network.layers.parameters(), 2e-3, 0.03, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Muon(matrices, 2e-3, 0.03, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(others, 1.2e-3, betas=(0.9, 0.98), weight_decay=0.01),
     )
 
@@ -80,14 +111,14 @@ def train(network: Network, steps: int, batch_rows: int, device: str = "cpu") ->
         # A column costs about as much as six rows, and more where there are many.
         cost = (rows + NEW_ROWS + 6 * width) * (1 + max(0, width - 44) / 90)
         loss = network_loss(network, simulate(max(2, int(batch_rows / cost)), rows, NEW_ROWS, width, device))
-        network.zero_grad()
         loss.backward()
-        for parameter in network.parameters():
+        for parameter in network.weights.values():
             if parameter.grad is not None:
                 parameter.grad.nan_to_num_(0, 0, 0)  # One degenerate task must not end a long run.
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+        torch.nn.utils.clip_grad_norm_(network.weights.values(), 2.0)
         for optimiser, schedule in zip(optimisers, schedules, strict=True):
             optimiser.step()
+            optimiser.zero_grad()
             schedule.step()
         yield loss.item()
 
@@ -95,7 +126,7 @@ def train(network: Network, steps: int, batch_rows: int, device: str = "cpu") ->
 def write(network: Network, path: Path) -> None:
     """Save the weights in half precision, for `weights.read`."""
     with replacing(path) as temporary, temporary.open("wb") as file:
-        np.savez(file, **{name: value.half().cpu().numpy() for name, value in network.state_dict().items()})
+        np.savez(file, **{name: value.half().numpy(force=True) for name, value in network.weights.items()})
 
 
 def main(
@@ -116,7 +147,7 @@ def main(
     torch.set_float32_matmul_precision("high")
     try:
         find_device(device)
-        network = weights.read(start) if start else Network(layers)
+        network = trainable(weights.read(start) if start else untrained(layers), device)
     except InputError as error:
         raise typer.BadParameter(str(error)) from None
     losses = []
