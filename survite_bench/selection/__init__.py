@@ -1,1 +1,1 @@
-"""Choose among fitted methods without the truth."""
+"""Choose among fitted methods without the truth. A selector is a function from `Candidates` to weights."""

@@ -113,6 +113,8 @@ class AFT(LinearMethod):
     ----------
     penalty : float
         The ridge on the covariates' log hazard ratios, as in `Cox`.
+    ranks : bool
+        Replace each measurement by the normal score of its rank.
 
     References
     ----------

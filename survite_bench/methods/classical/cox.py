@@ -123,6 +123,8 @@ class Cox(LinearMethod):
         A ridge, as the prior precision of the covariates' whole log hazard ratio. The default, a
         standard deviation of 2, barely moves an ordinary fit, and keeps it finite with collinear
         columns, separation, or more columns than rows. It does not apply to the treatment.
+    ranks : bool
+        Replace each measurement by the normal score of its rank.
 
     References
     ----------

@@ -94,8 +94,9 @@ class LinearMethod(RegressionMethod):
 
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {"penalty": (0.01, 0.25, 1.0, 4.0, 16.0)}
 
-    def __init__(self, penalty: PositiveFloat = 0.25) -> None:
+    def __init__(self, penalty: PositiveFloat = 0.25, ranks: bool = False) -> None:
         self.penalty = penalty
+        self.ranks = ranks
 
 
 def survival_of(log_hazard: Floats) -> Floats:

@@ -70,12 +70,14 @@ class Regression(ABC):
 class RegressionMethod(CurveMethod):
     """One regression, with treatment as a covariate."""
 
+    ranks = False
+
     @abstractmethod
     def regress(self, sample: Sample, context: Context) -> Regression:
         """Fit the model to these rows."""
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
-        design = np.column_stack([self.prepare(data, context), data.treatment])
+        design = np.column_stack([self.prepare(data, context, self.ranks), data.treatment])
         self.regressions_ = [self.regress(self._sample(design, data, slice(None), pooled=True), context)] * 2
         return self
 
@@ -108,7 +110,7 @@ class PerArm(RegressionMethod):
     """
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
-        features = self.prepare(data, context)
+        features = self.prepare(data, context, self.ranks)
         arms = [(data.time[rows], data.event[rows]) for rows in (data.treatment == 0, data.treatment == 1)]
         ends = [time.max() for time, event in arms if kaplan_meier(time, event).survival[-1] >= FEW_ALIVE]
         self.follow_up_ = FollowUp(float(min(ends, default=self.follow_up_.end)))

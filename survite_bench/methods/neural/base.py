@@ -53,6 +53,8 @@ class NeuralMethod(Method):
         0 takes the last weights, and 1 the mean of all.
     patience : int
         Stop after this many epochs with no better validation loss. 0 turns early stopping off.
+    ranks : bool
+        Replace each measurement by the normal score of its rank.
 
     Attributes
     ----------
@@ -71,6 +73,7 @@ class NeuralMethod(Method):
     weight_decay: Weight | None = None
     averaging: Annotated[float, Field(ge=0, le=1)] | None = None
     patience: NonNegativeInt | None = None
+    ranks: bool | None = None
 
     defaults: ClassVar[Mapping[str, Any]] = {
         "width": 32,
@@ -82,6 +85,7 @@ class NeuralMethod(Method):
         "weight_decay": 0.5,
         "averaging": 0.4,
         "patience": 20,
+        "ranks": False,
         "ipm": "wasserstein",
     }
     # Every network searches these, and each weight of its own loss around the default.
@@ -118,11 +122,14 @@ class NeuralMethod(Method):
         unknown = np.zeros(len(data), dtype=np.int8)
         return Batch(features.astype(np.float32), data.treatment, data.time, data.event, unknown)
 
-    def _resolve_settings(self, rows: int) -> None:
-        preset, given = self._preset(rows), self.get_params()
+    def _start(self, data: SurvivalData, context: Context) -> Floats:
+        """Settle `settings_`, and `prepare` the training matrix."""
+        data.require_events()
+        preset, given = self._preset(len(data)), self.get_params()
         self.settings_ = SimpleNamespace(
             **{name: preset[name] if value is None else value for name, value in given.items()}
         )
+        return self.prepare(data, context, self.settings_.ranks)
 
     def _train(self, rows: Batch, context: Context) -> None:
         """Train ``network_``. It ends on the processor, so that the fitted method loads on any machine."""

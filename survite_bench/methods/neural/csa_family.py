@@ -34,6 +34,7 @@ PAPER: dict[str, Any] = {
     "weight_decay": 0.0,
     "averaging": 0.0,
     "patience": 0,
+    "ranks": False,
     "truncate": False,
     "recalibrate": False,
     "ipm_weight": 1000 / ACTG_TIME_SCALE,

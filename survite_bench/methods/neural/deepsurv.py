@@ -59,8 +59,7 @@ class DeepSurv(NeuralMethod, CurveMethod):
     }
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
-        features = self.prepare(data, context)
-        self._resolve_settings(len(data))
+        features = self._start(data, context)
         rows = self._as_batch(features, data, context)
         self._train(rows, context)
         log_risk = torch.as_tensor(in_blocks(self._log_risk, rows.features))

@@ -12,11 +12,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy import stats
+from scipy.special import log_ndtr
 from torch import Tensor
 from torch.nn import functional
 
 from survite_bench.arrays import Flags, Floats
+from survite_bench.core.newton import minimise
 from survite_bench.methods.neural.layers import tensor_like
 
 # The kernel's standard deviation. Kernel and residuals together have a variance of 1.
@@ -60,8 +61,7 @@ class Baseline:
         log_time = np.log(np.maximum(time, earliest))
         # Two made-up events keep the fit finite when there is no event, or all fall at one time.
         events = np.append(log_time[event], np.log(last) + np.array([-0.5, 0.5]))
-        location, scale = stats.norm.fit(stats.CensoredData(events, right=log_time[~event]))
-        return cls(float(location), float(scale), float(earliest))
+        return cls(*_censored_normal(events, log_time[~event]), float(earliest))
 
     def window(self, time: Floats, event: Flags) -> Floats:
         """Find the limits between which each row's true log time lies, of shape (2, n)."""
@@ -71,6 +71,29 @@ class Baseline:
         early = event & (time < self.earliest)
         upper = np.where(event, np.maximum(log_time, math.log(self.earliest)) + half, FAR)
         return np.array([np.where(early, -FAR, log_time - half), upper])
+
+
+def _censored_normal(seen: Floats, exceeded: Floats) -> tuple[float, float]:
+    """Find the likeliest mean and standard deviation, given some values and lower limits of the others.
+
+    The likelihood is convex in (mean / sd, 1 / sd), of which each z-score is a linear function (Olsen 1978).
+    """
+    exact, limits = (np.array([-np.ones(len(values)), values]) for values in (seen, exceeded))
+
+    def loss(point: Floats) -> float:
+        log_density = np.log(point[1]) - (point @ exact) ** 2 / 2
+        return float(-log_density.sum() - log_ndtr(-point @ limits).sum())
+
+    def derivatives(point: Floats) -> tuple[Floats, Floats]:
+        z = point @ limits
+        hazard = np.exp(-(z**2) / 2 - log_ndtr(-z)) / math.sqrt(2 * math.pi)
+        gradient = exact @ (point @ exact) + limits @ hazard - [0, len(seen) / point[1]]
+        hessian = exact @ exact.T + limits * (hazard * (hazard - z)) @ limits.T
+        return gradient, hessian + np.diag([0, len(seen) / point[1] ** 2])
+
+    with np.errstate(invalid="ignore"):  # A trial step may make 1 / sd negative, and is then halved.
+        point, _ = minimise(loss, derivatives, np.array([seen.mean(), 1]) / seen.std(), tolerance=1e-9)
+    return float(point[0] / point[1]), float(1 / point[1])
 
 
 class Mixture:

@@ -88,8 +88,7 @@ class SurvITE(Balancing, NeuralMethod, CurveMethod):
     }
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
-        features = self.prepare(data, context)
-        self._resolve_settings(len(data))
+        features = self._start(data, context)
         event_times = data.time[data.event]
         self.ends_ = np.unique(event_times)
         self.discrete_ = len(self.ends_) <= self.intervals

@@ -68,8 +68,7 @@ class TimeMethod(NeuralMethod):
     }
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
-        features = self.prepare(data, context)
-        self._resolve_settings(len(data))
+        features = self._start(data, context)
         vars(self.settings_).update(ABSENT | vars(self.settings_))
         self.time_scale_ = float(np.minimum(data.time, self._last_time).mean())
         rows = self._as_batch(features, data, context)
