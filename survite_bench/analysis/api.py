@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -15,9 +18,8 @@ from survite_bench.analysis.pipeline import require_suitable, run_fits, summaris
 from survite_bench.analysis.result import Analysis, require_free, write_folder
 from survite_bench.analysis.rules import match_rules, read_rules
 from survite_bench.analysis.unadjusted import make_estimand
-from survite_bench.clinical.coding import Value
-from survite_bench.clinical.patients import Names, PatientTable, Source, load, select_patients
-from survite_bench.clinical.rows import Missing, Where
+from survite_bench.clinical.patients import PatientTable, Source, read_patients
+from survite_bench.clinical.settings import CohortSettings
 from survite_bench.core.errors import InputError, option
 from survite_bench.core.method import Method
 from survite_bench.core.names import split_names
@@ -34,37 +36,19 @@ _USEFUL_JOBS = 8
 def analyze(
     data: Source,
     *,
-    time: str | None = None,
-    event: str,
-    treatment: str,
-    covariates: Names | None = None,
-    ignore: Names | None = None,
     horizon: float | None = None,
-    control: Value | None = None,
-    treated: Value | None = None,
-    event_value: Value | Sequence[Value] | None = None,
-    start: str | None = None,
-    end: Names | None = None,
-    unit: str | None = None,
-    where: Where | None = None,
-    drop_incomplete: bool = False,
-    missing: Missing | None = None,
-    categorical: Names | None = None,
-    cluster: str | None = None,
-    propensity: float | str | None = None,
     prior: PriorKnowledge | str | Path | None = None,
     method: str | Method = "blend",
     predict: Source | None = None,
     out: str | Path | None = None,
     estimand: str = "rmst",
-    compare: Names | None = None,
+    compare: str | Sequence[str] | None = None,
     folds: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
     threads: int = 1,
-    sheet: str | None = None,
-    decimal: str | None = None,
-    progress: Callable[[str], None] = lambda step: None,
+    progress: Callable[[str], None] | bool | None = None,
+    **reading: Any,
 ) -> Analysis:
     """Estimate the average effect and each patient's effect in a cohort, and check whether to believe them.
 
@@ -75,35 +59,8 @@ def analyze(
     ----------
     data : DataFrame or path
         A row a patient. A file may be CSV, TSV, Excel, Parquet, Stata or SAS.
-    time, event, treatment : str
-        Columns. Letter case and spacing need not match.
-    covariates, ignore : list of str, or one string with commas
-        The columns to adjust for, or "all" or "none"; and the columns to leave out. With neither, an error
-        lists the columns. A column that looks like a later event, a date or a weight must be named in one.
     horizon : float, optional
         In the unit of time. By default, the last round time at which a tenth of each arm is followed.
-    control, treated : optional
-        The arms' values, unless they are 0/1, true/false or yes/no. Rows of other arms are left out.
-    event_value : optional
-        The value, or values, that mean an event. It may be left out if that is 1, true or yes, unless the
-        column's name suggests censoring or survival.
-    start, end : str, optional
-        Columns of dates, in place of `time`. Of several `end` columns, each row's first date is used.
-    unit : {"hours", "days", "weeks", "months", "years"}, optional
-        The unit of `time`, or the one in which to count from `start` to `end` (by default, days).
-    where : str, list of str or dict, optional
-        Conditions that a row must meet, such as ``"etype=2"``, ``"age>=18"`` or ``{"stage": ["I", "II"]}``.
-    drop_incomplete : bool
-        Leave out the rows that lack a time, an event or an arm.
-    missing : value or list, optional
-        Codes for "unknown": ``999``, or ``"age=999"`` for one column. ``"age="`` says that it has none.
-    categorical : list of str, or one string with commas, optional
-        Columns whose numbers are labels with no order.
-    cluster : str, optional
-        The column of groups whose patients are not independent. Folds and intervals then go by cluster.
-        "none" says that the rows are independent patients, whatever they look like.
-    propensity : float or str, optional
-        A trial's known probability of the treated arm, or a column of them.
     prior : PriorKnowledge or path of a TOML file, optional
         A method that cannot learn from rules has its effects clipped to obey them.
     method : str or Method
@@ -121,10 +78,10 @@ def analyze(
     jobs, threads : int, optional
         The processes that share the fits (by default, one a core, up to 8), and the threads of each.
         The results do not depend on `jobs`.
-    sheet, decimal : str, optional
-        The workbook's sheet, and the decimal mark, where a file leaves them open.
-    progress : callable
-        Is given a line of text at each step.
+    progress : callable or bool
+        Is given a line of text at each step. With True, the lines go to standard error.
+    **reading
+        `time`, `event`, `treatment`, `covariates` and the other settings of `CohortSettings`.
 
     Returns
     -------
@@ -144,6 +101,9 @@ def analyze(
     >>> round(analysis.raw_difference.value, 6)
     5.0
     """
+    settings = CohortSettings(**reading)
+    if not callable(progress):
+        progress = partial(print, file=sys.stderr) if progress else lambda step: None
     _require_whole("threads", threads, 1, 1024)
     _require_whole("seed", seed, 0, 2**63)
     jobs = _require_whole("jobs", min(default_jobs(threads), _USEFUL_JOBS) if jobs is None else jobs, 1, 64)
@@ -156,27 +116,13 @@ def analyze(
         name, chosen = next(iter(methods.items()))
 
         progress("Reading the cohort")
-        table, notes = load(data, sheet, decimal)
-        patients = select_patients(
-            table,
-            {"time": time, "start": start, "end": end, "event": event, "treatment": treatment},
-            control=control,
-            treated=treated,
-            event_value=event_value,
-            covariates=covariates,
-            ignore=ignore,
-            where=where,
-            drop_incomplete=drop_incomplete,
-            missing=missing,
-            categorical=categorical,
-            cluster=cluster,
-            propensity=propensity,
-            unit=unit,
-        )
-        notes += patients.notes
+        patients = read_patients(data, settings)
+        notes = list(patients.notes)
         cohort, target = patients.data, make_estimand(estimand, horizon, patients.data)
-        rules = match_rules(rules, table, cohort.X)
-        new = None if predict is None else read_new_patients(predict, patients, rules, decimal, notes)
+        rules = match_rules(rules, patients.table, cohort.X)
+        new = (
+            None if predict is None else read_new_patients(predict, patients, rules, settings.decimal, notes)
+        )
         folds = _fold_count(folds, patients)
         dealt = assign_folds(cohort, folds, seed, patients.clusters)
         fitter = CrossFitter(cohort, dealt, target, rules, seed, threads, patients.clusters)
@@ -219,7 +165,7 @@ def _fold_count(folds: int | None, patients: PatientTable) -> int:
     )
 
 
-def _methods(method: str | Method, compare: Names | None) -> dict[str, Method]:
+def _methods(method: str | Method, compare: str | Sequence[str] | None) -> dict[str, Method]:
     """The chosen method and then its rivals, by name."""
     chosen = {method: make_method(method)} if isinstance(method, str) else {type(method).__name__: method}
     rivals = RIVALS if compare is None else split_names(compare)

@@ -1,16 +1,14 @@
 """Read the treatment and event columns, however they are coded. Nothing is guessed."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
 from survite_bench.clinical.names import has_word
+from survite_bench.clinical.settings import Value, Values
 from survite_bench.core.columns import as_labels
 from survite_bench.core.data import as_flags
 from survite_bench.core.errors import InputError, listing, option, unknown
-
-Value = str | int | float | bool
+from survite_bench.core.names import split_names
 
 # In a column with such a name, 1 marks the event in some files and its absence in others.
 _AMBIGUOUS_EVENT = r"\w*cens(or\w*|ur\w*)?\d*|\w*cnsr|alive|living|surv\w*|\w*free|lost|ltfu|ongoing"
@@ -24,19 +22,14 @@ def labels_of(column: pd.Series) -> pd.Series:
     return pd.Series(np.array([*names, None], dtype=object)[codes], index=column.index, name=column.name)
 
 
-def _find(value: Value, labels: pd.Series, keyword: str) -> str:
-    levels = {level.casefold(): level for level in sorted(labels.dropna().unique())}
-    if (key := as_labels(pd.Series([value]))[0].casefold()) not in levels:
-        raise unknown(f"value of {labels.name!r} for {option(keyword)}", value, levels.values())
-    return levels[key]
-
-
-def find_values(values: Value | Sequence[Value], labels: pd.Series, keyword: str) -> list[str]:
+def find_values(values: Values, labels: pd.Series, keyword: str) -> list[str]:
     """Return the labels that the user means by a value, a list of values, or a string with commas."""
-    if isinstance(values, str):
-        is_level = values.strip().casefold() in {level.casefold() for level in labels.dropna().unique()}
-        values = [values] if is_level else values.split(",")
-    return [_find(value, labels, keyword) for value in (values if isinstance(values, Sequence) else [values])]
+    levels = {level.casefold(): level for level in sorted(labels.dropna().unique())}
+    given = as_labels(pd.Series(values if isinstance(values, tuple) else [values], dtype=object)).fillna("")
+    keys = as_labels(pd.Series(split_names(given.str.casefold(), levels) or [""])).fillna("")
+    if absent := [key for key in keys if key not in levels]:
+        raise unknown(f"value of {labels.name!r} for {option(keyword)}", absent[0], levels.values())
+    return [levels[key] for key in keys]
 
 
 def read_arms(
@@ -57,7 +50,7 @@ def read_arms(
         return pd.Series(flags.astype(int), index=column.index), names
 
     given = {"control": control, "treated": treated}
-    found = [None if value is None else _find(value, labels, key) for key, value in given.items()]
+    found = [None if value is None else find_values(value, labels, key)[0] for key, value in given.items()]
     if found[0] == found[1]:
         raise InputError(f"{option('control')} and {option('treated')} are both {found[0]!r}.")
     others = [level for level in levels if level not in found]
@@ -67,9 +60,7 @@ def read_arms(
     return labels.map({first: 0, second: 1}).fillna(-1).astype(int), (first, second)
 
 
-def read_events(
-    column: pd.Series, event_value: Value | Sequence[Value] | None
-) -> tuple[pd.Series, list[str], list[str]]:
+def read_events(column: pd.Series, event_value: Values | None) -> tuple[pd.Series, list[str], list[str]]:
     """Return whether each row's event was seen, the values that mean an event, and those that do not."""
     labels = labels_of(column)
     question = f"Which one is the event? Say so with {option('event_value')}."

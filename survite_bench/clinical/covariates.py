@@ -1,6 +1,6 @@
 """Decide which columns are covariates, and check their values. Nothing is adjusted for unless chosen."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from survite_bench.arrays import Floats
 from survite_bench.clinical.names import find_columns
+from survite_bench.clinical.settings import CohortSettings
 from survite_bench.clinical.suspects import WITH_UNIT, holds_dates, repeats_outcome
 from survite_bench.core.columns import as_labels, as_numbers, column_kind, is_missing_code, usual_range
 from survite_bench.core.data import SurvivalData
@@ -44,8 +45,7 @@ def typed(column: pd.Series, as_label: bool = False) -> pd.Series:
 def choose_covariates(
     X: pd.DataFrame,
     outcome: SurvivalData,
-    covariates: str | Sequence[str] | None,
-    ignore: str | Sequence[str] | None,
+    settings: CohortSettings,
     *,
     columns: Collection[str],
     identifiers: Collection[str],
@@ -61,6 +61,7 @@ def choose_covariates(
     doubts : dict
         The reason for each column that must be named if it is to be used.
     """
+    covariates, ignore = settings.covariates, settings.ignore
     words = split_names(covariates, columns)
     special = {word.casefold() for word in words if word not in columns} & {"all", "none"}
     listed = [word for word in words if word in columns or word.casefold() not in special]

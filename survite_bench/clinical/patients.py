@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -11,20 +10,19 @@ import numpy as np
 import pandas as pd
 
 from survite_bench.arrays import Floats, Integers
-from survite_bench.clinical.coding import Value, labels_of, read_arms, read_events
+from survite_bench.clinical.coding import labels_of, read_arms, read_events
 from survite_bench.clinical.covariates import Choice, ask_about_codes, choose_covariates, typed
 from survite_bench.clinical.design import read_clusters, read_propensity
 from survite_bench.clinical.names import find_column, find_columns
 from survite_bench.clinical.repeats import refuse_intervals, require_independent
 from survite_bench.clinical.rows import (
-    Missing,
-    Where,
     complete_rows,
     count_rows,
     missing_codes,
     rows_where,
     without_codes,
 )
+from survite_bench.clinical.settings import CohortSettings
 from survite_bench.clinical.suspects import holds_numbered_labels, identifies_rows, suspects
 from survite_bench.clinical.times import time_between, time_unit
 from survite_bench.core.columns import MOST_CODES, as_numbers
@@ -36,10 +34,10 @@ from survite_bench.io.limits import require_size
 from survite_bench.io.read import read_with_notes
 
 Source: TypeAlias = pd.DataFrame | str | Path
-Names: TypeAlias = str | Sequence[str]
 
 LEAST_PATIENTS = 5
 LEAST_EVENTS = 2
+_ROLES = ("time", "start", "end", "event", "treatment", "cluster", "propensity")
 
 
 @dataclass(frozen=True)
@@ -118,44 +116,23 @@ def load(
     return table, notes
 
 
-def select_patients(
-    table: pd.DataFrame,
-    roles: Mapping[str, Names | None],
-    *,
-    control: Value | None = None,
-    treated: Value | None = None,
-    event_value: Value | Sequence[Value] | None = None,
-    covariates: Names | None = None,
-    ignore: Names | None = None,
-    where: Where | None = None,
-    drop_incomplete: bool = False,
-    missing: Missing | None = None,
-    categorical: Names | None = None,
-    cluster: str | None = None,
-    propensity: float | str | None = None,
-    unit: str | None = None,
-) -> PatientTable:
-    """Pick the rows, the arms, the outcome and the covariates, and refuse what would mislead an analysis.
-
-    `roles` names the ``event``, the ``treatment``, and the ``time`` or the ``start`` and ``end``. The other
-    parameters are those of `survite_bench.analyze`.
-    """
-    independent = cluster is not None and cluster not in table and str(cluster).casefold() == "none"
-    found = _find_roles(table, {**roles, "cluster": None if independent else cluster}, propensity)
+def read_patients(source: Source, settings: CohortSettings) -> PatientTable:
+    """Pick the rows, the arms, the outcome and the covariates, and refuse what would mislead an analysis."""
+    table, notes = load(source, settings.sheet, settings.decimal)
+    independent = settings.cluster not in table and (settings.cluster or "").casefold() == "none"
+    found = _find_roles(table, settings, independent)
     single = {role: names[0] for role, names in found.items()}
     times = [*found.get("time", ()), *found.get("start", ()), *found.get("end", ())]
-    codes = missing_codes(missing, table.columns, [*times, *found.get("cluster", ())])
-    cells, notes = without_codes(table, codes)
-    unit = time_unit(single.get("time", ""), unit) or (None if "time" in found else "days")
-    positions, time, arm, arms, left_out = _select_rows(
-        cells, found, where, drop_incomplete, control, treated, unit
-    )
+    codes = missing_codes(settings.missing, table.columns, [*times, *found.get("cluster", ())])
+    cells, blanked = without_codes(table, codes)
+    unit = time_unit(single.get("time", ""), settings.unit) or (None if "time" in found else "days")
+    positions, time, arm, arms, left_out = _select_rows(cells, found, settings, unit)
     rows = cells.iloc[positions]
     refuse_intervals(rows, time)
     if "time" in found:
         # A time that many patients share may be the end of the study, so only nines are asked about.
         ask_about_codes(typed(time).to_frame(), codes, repeated=False)
-    event, event_values, censoring_values = read_events(rows[single["event"]], event_value)
+    event, event_values, censoring_values = read_events(rows[single["event"]], settings.event_value)
     outcome = _outcome(time, event, arm, single, arms)
 
     # Row numbers have no gaps in the whole table, and a patient's number may be unique only in these rows.
@@ -163,7 +140,7 @@ def select_patients(
     identifiers = [
         name for name in others if any(identifies_rows(typed(each[name])) for each in (table, rows))
     ]
-    labelled = find_columns(categorical, table.columns, f"for {option('categorical')}")
+    labelled = find_columns(settings.categorical, table.columns, f"for {option('categorical')}")
     X = pd.DataFrame(
         {
             name: typed(rows[name], name in labelled or holds_numbered_labels(rows[name])).array
@@ -177,14 +154,14 @@ def select_patients(
         outcome_columns = [*times, single["event"], single["treatment"], *found.get("propensity", ())]
         require_independent(rows, outcome, outcome_columns, baseline, single.get("cluster"))
     choice = choose_covariates(
-        X, outcome, covariates, ignore, columns=table.columns, identifiers=identifiers, doubts=doubts
+        X, outcome, settings, columns=table.columns, identifiers=identifiers, doubts=doubts
     )
     ask_about_codes(X[choice.names], codes)
 
     data = SurvivalData(X[choice.names], outcome.treatment, outcome.time, outcome.event)
     preprocessor = Preprocessor().fit(data.X, data)
     clusters = read_clusters(rows[single["cluster"]], outcome) if "cluster" in found else None
-    notes += [f"Left out: {each}." for each in left_out]
+    notes += blanked + [f"Left out: {each}." for each in left_out]
     notes += [
         f"{name!r} was left out: it {why}." for name, why in choice.unused.items() if why != "was not chosen"
     ]
@@ -201,7 +178,7 @@ def select_patients(
         rows_read=len(table),
         clusters=clusters,
         propensity=read_propensity(
-            rows[single["propensity"]] if "propensity" in found else propensity, outcome, clusters
+            rows[single["propensity"]] if "propensity" in found else settings.propensity, outcome, clusters
         ),
         codes=codes,
         preprocessor=preprocessor,
@@ -209,15 +186,15 @@ def select_patients(
     )
 
 
-def _find_roles(
-    table: pd.DataFrame, roles: Mapping[str, Names | None], propensity: float | str | None
-) -> dict[str, list[str]]:
+def _find_roles(table: pd.DataFrame, settings: CohortSettings, independent: bool) -> dict[str, list[str]]:
     """Each role's column. Only ``end`` may have several."""
-    given = {role: names for role, names in roles.items() if names is not None}
-    if isinstance(propensity, str) and (
-        propensity in table or np.isnan(as_numbers(pd.Series([propensity]))[0])
-    ):
-        given["propensity"] = propensity
+    given = settings.model_dump(
+        include=set(_ROLES) - ({"cluster"} if independent else set()), exclude_none=True
+    )
+    if settings.propensity not in table and not np.isnan(as_numbers(pd.Series([settings.propensity]))[0]):
+        del given["propensity"]
+    if absent := [option(role) for role in ("event", "treatment") if role not in given]:
+        raise InputError(f"Name the column for {' and '.join(absent)}.")
     if given.keys() & {"time", "start", "end"} not in ({"time"}, {"start", "end"}):
         raise InputError(f"Give either {option('time')}, or the dates {option('start')} and {option('end')}.")
     found = {
@@ -236,21 +213,15 @@ def _find_roles(
 
 
 def _select_rows(
-    cells: pd.DataFrame,
-    roles: dict[str, list[str]],
-    where: Where | None,
-    drop: bool,
-    control: Value | None,
-    treated: Value | None,
-    unit: str | None,
+    cells: pd.DataFrame, roles: dict[str, list[str]], settings: CohortSettings, unit: str | None
 ) -> tuple[Integers, pd.Series, pd.Series, tuple[str, str], list[str]]:
     """The chosen rows' positions, times and arms, the arms' labels, and an account of the other rows."""
-    kept, conditions = rows_where(cells, where)
+    kept, conditions = rows_where(cells, settings.where)
     left_out = [f"{count_rows(~kept)} without {' and '.join(conditions)}"] if conditions else []
     positions, treatment = np.flatnonzero(kept), cells[roles["treatment"][0]]
-    complete, lacking = complete_rows({"treatment": treatment.iloc[positions]}, drop)
+    complete, lacking = complete_rows({"treatment": treatment.iloc[positions]}, settings.drop_incomplete)
     positions = positions[complete]
-    arm, arms = read_arms(treatment.iloc[positions], control, treated)
+    arm, arms = read_arms(treatment.iloc[positions], settings.control, settings.treated)
     if (other := (arm < 0).to_numpy()).any():
         names = sorted(labels_of(treatment.iloc[positions[other]]).unique())
         left_out.append(f"{count_rows(other)} in other arms ({listing(names)})")
@@ -262,7 +233,7 @@ def _select_rows(
         needed["time"] = time_between(
             rows[roles["start"][0]], [rows[name] for name in roles["end"]], str(unit)
         )
-    complete, also_lacking = complete_rows(needed, drop)
+    complete, also_lacking = complete_rows(needed, settings.drop_incomplete)
     return (
         positions[complete],
         needed["time"][complete],

@@ -2,20 +2,17 @@
 
 import operator
 import re
-from collections.abc import Collection, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 
 from survite_bench.arrays import Flags
-from survite_bench.clinical.coding import Value, find_values, labels_of
+from survite_bench.clinical.coding import find_values, labels_of
 from survite_bench.clinical.names import find_column, matching_columns
+from survite_bench.clinical.settings import Value, Values, Where
 from survite_bench.core.columns import as_numbers
 from survite_bench.core.errors import InputError, listing, option
-
-Where: TypeAlias = str | Sequence[str] | Mapping[str, Value | Sequence[Value]]
-Missing: TypeAlias = Value | Sequence[Value]
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
@@ -31,7 +28,7 @@ def _split(text: str, signs: str, columns: Collection[str]) -> tuple[str, str, s
 
 def rows_where(table: pd.DataFrame, where: Where | None) -> tuple[Flags, list[str]]:
     """Return which rows meet every condition, and the conditions as text. A missing value meets none."""
-    conditions: list[tuple[str, str, Value | Sequence[Value]]] = []
+    conditions: list[tuple[str, str, Values]] = []
     if isinstance(where, Mapping):
         conditions = [(str(name), "=", values) for name, values in where.items()]
     else:
@@ -72,7 +69,7 @@ def _compare(column: pd.Series, sign: str, text: str) -> Flags:
 
 
 def missing_codes(
-    missing: Missing | None, columns: Collection[str], spared: Collection[str]
+    missing: Values | None, columns: Collection[str], spared: Collection[str]
 ) -> dict[str, list[str]]:
     """Return the codes for "unknown" in each column that the user has spoken of.
 
