@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -12,8 +12,9 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 
 from survite_bench.core.errors import InputError, option
+from survite_bench.processes.pool import end_run, pool
 from survite_bench.runner.workers.job import Job, Outcome
-from survite_bench.runner.workers.supervise import end_run, supervise
+from survite_bench.runner.workers.supervise import supervise
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,8 @@ class Backend:
 @contextmanager
 def local(run: str, jobs: int) -> Iterator[Backend]:
     """Fit in `jobs` worker processes on this machine."""
-    threads = ThreadPoolExecutor(jobs)
-    try:
-        yield Backend(lambda job: threads.submit(supervise, job), lambda: 2 * jobs)
-    finally:
-        end_run(run)
-        threads.shutdown(cancel_futures=True)
+    with pool(run, jobs) as threads:
+        yield Backend(partial(threads.submit, supervise), lambda: 2 * jobs)
 
 
 @contextmanager
