@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 
 from survite_bench.arrays import Floats
@@ -85,9 +86,13 @@ class Context:
 
     def withholding_prior(self) -> Context:
         """Make a copy whose `prior` raises, for a method that has not set `uses_prior`."""
-        withheld = copy.copy(self)
-        withheld._prior = None
-        return withheld
+        return self.with_prior(None)
+
+    def with_prior(self, prior: PriorKnowledge | None) -> Context:
+        """Make a copy with other rules."""
+        changed = copy.copy(self)
+        changed._prior = prior
+        return changed
 
 
 class Method(BaseEstimator, ABC):
@@ -167,12 +172,8 @@ class Method(BaseEstimator, ABC):
             advice = " Wrap it: sb.adapt(method, estimand)." if self.supports(estimand.plain) else ""
             raise Unavailable(f"{type(self).__name__} does not estimate the {estimand}.{advice}")
 
-    def prepare(self, data: SurvivalData, context: Context, ranks: bool = False) -> Floats:
-        """Start a fit: check the task, learn the shared preprocessing, and return the training matrix.
-
-        With `ranks`, each measurement is replaced by the normal score of its rank. It sets ``estimand_``,
-        ``follow_up_`` and ``preprocessor_``.
-        """
+    def _accept(self, data: SurvivalData, context: Context) -> None:
+        """Check that the method and the data support the task. It sets ``estimand_`` and ``follow_up_``."""
         self.require_estimand(context.estimand)
         data.require_events()
         context.estimand.require_defined(data)
@@ -180,6 +181,14 @@ class Method(BaseEstimator, ABC):
             context.estimand.require_support(data)
         self.estimand_ = context.estimand
         self.follow_up_ = FollowUp(float(data.time.max()))
+
+    def prepare(self, data: SurvivalData, context: Context, ranks: bool = False) -> Floats:
+        """Start a fit: check the task, learn the shared preprocessing, and return the training matrix.
+
+        With `ranks`, each measurement is replaced by the normal score of its rank. It sets ``estimand_``,
+        ``follow_up_`` and ``preprocessor_``.
+        """
+        self._accept(data, context)
         self.preprocessor_ = Preprocessor(ranks).fit(data.X, data)
         return self.encode(data.X)
 
@@ -264,7 +273,7 @@ def upper_quantile(level: float) -> float:
     return (1 + level) / 2
 
 
-def in_blocks(predict: Callable[[Floats], Floats], features: Floats) -> Floats:
+def in_blocks(predict: Callable[[Any], Floats], features: Floats | pd.DataFrame) -> Floats:
     """Predict a block of rows at a time, so that memory does not grow as rows times time points."""
     blocks = [predict(features[start : start + BLOCK_ROWS]) for start in range(0, len(features), BLOCK_ROWS)]
     return np.concatenate(blocks) if blocks else np.empty(0)

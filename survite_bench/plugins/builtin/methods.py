@@ -9,6 +9,10 @@ METHODS = {
         "methods.classical.cox:CoxPerArm",
         "A Cox model for each arm",
     ),
+    "fine_gray": (
+        "methods.classical.fine_gray:FineGray",
+        "Fine-Gray model of one cause's incidence, with treatment as a covariate",
+    ),
     "aft": (
         "methods.classical.aft:AFT",
         "Weibull accelerated failure time model with treatment as a covariate",
