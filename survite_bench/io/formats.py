@@ -16,10 +16,6 @@ from survite_bench.io.limits import require_size
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _DIALECT_SAMPLE = 10_000
-# Mac Roman's accented letters, read as Windows-1252: signs and capitals that no word has inside it.
-_MAC_ROMAN = re.compile(
-    r"\w*(?:[A-Za-z][\u2021\u02c6\u2030\u2039\u0160\u0152\u017d\u0178\u02dc][a-z]|[a-z][\u02c6\u0160\u017d\u0178])\w*"
-)
 # Stands for the point in a number that a workbook stores as one. Unlike the marks in its cells of text, it
 # says nothing of how the author writes numbers, and is never a separator of thousands.
 STORED_POINT = "\u2396"
@@ -36,16 +32,8 @@ def text_rows(path: Path, notes: list[str]) -> tuple[Iterator[list[str]], str]:
     # Left open, the search could take a short Western file for a Central European or Japanese one.
     encoding = detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None or "\0" in (text := raw.decode(encoding)):
-        raise InputError(
-            "It is not UTF-8, UTF-16 or Windows-1252 text (old Macs write Mac Roman). Save it as CSV in "
-            "UTF-8."
-        )
+        raise InputError("It is not UTF-8, UTF-16 or Windows-1252 text. Save it as CSV in UTF-8.")
     if encoding == "Windows-1252" and not text.isascii():
-        if word := _MAC_ROMAN.search(text):
-            raise InputError(
-                f"It seems to be in the Mac Roman encoding: as Windows-1252 it has {word[0]!r}. "
-                "Save it as CSV in UTF-8."
-            )
         notes.append("The file is not UTF-8, and was read as Windows-1252.")
     start = re.match(r"(?:\s*#[^\r\n]*[\r\n])*", text).end()  # type: ignore[union-attr]
     dialect = Detector().detect(text[start : start + _DIALECT_SAMPLE], delimiters=[",", ";", "\t", "|"])

@@ -1,6 +1,5 @@
 """Read a user's table from a file."""
 
-import struct
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
@@ -10,7 +9,7 @@ import pandas as pd
 from survite_bench.core.errors import InputError, option
 from survite_bench.io.formats import text_rows, workbook_rows
 from survite_bench.io.limits import require_size
-from survite_bench.io.typed_formats import TYPED_READERS
+from survite_bench.io.typed_formats import STATISTICAL_READERS, read_parquet, read_statistical
 
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".sav", ".rds", ".rdata", ".json", ".gz", ".zip")
 
@@ -43,13 +42,13 @@ def read_with_notes(
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"{option('decimal')} must be '.' or ',', not {decimal!r}.")
-    path, notes = Path(path), list[str]()
+    path, suffix, notes = Path(path), Path(path).suffix.lower(), list[str]()
     try:
-        if path.suffix.lower() in _OTHER_FORMATS:
+        if suffix in _OTHER_FORMATS:
             raise InputError("Save it as CSV, TSV, Excel (.xlsx) or Parquet.")
         require_size(size=path.stat().st_size)
-        if read := TYPED_READERS.get(path.suffix.lower()):
-            frame = read(path)
+        if suffix in (".parquet", ".pq", *STATISTICAL_READERS):
+            frame = read_statistical(path) if suffix in STATISTICAL_READERS else read_parquet(path)
             require_size(*frame.shape)
             return frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), notes
         return _read_cells(path, sheet, decimal, notes), notes
@@ -57,7 +56,7 @@ def read_with_notes(
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
     except InputError as error:
         raise InputError(f"Cannot read {path}. {error}") from None
-    except (ValueError, LookupError, BadZipFile, ParseError, struct.error) as error:
+    except (ValueError, LookupError, BadZipFile, ParseError) as error:
         raise InputError(f"Cannot read {path}. It is damaged, or not a {path.suffix} file: {error}") from None
 
 

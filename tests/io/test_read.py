@@ -5,6 +5,7 @@ import struct
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyreadstat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -194,6 +195,35 @@ def test_a_sas_transport_file_keeps_its_zeros_and_its_last_row(save, sites):
     pd.testing.assert_frame_equal(read_table(save(transport(table), "cohort.xpt")), expected)
 
 
+@pytest.mark.parametrize("version", [5, 8])
+def test_sas_transport_files_of_either_version_are_read_unless_they_hold_two_tables(save, version):
+    table = EXPECTED.assign(site=["North", "South", "East"], seen=pd.to_datetime(["2024-01-31"] * 3))
+    pyreadstat.write_xport(table, path := save("", "cohort.xpt"), file_format_version=version)
+    pd.testing.assert_frame_equal(read_table(path), table, check_dtype=False)
+    # The library's header is the first three records of 80 bytes.
+    with pytest.raises(InputError, match="holds 2 tables"):
+        read_table(save(path.read_bytes() + path.read_bytes()[240:], "two.xpt"))
+
+
+@pytest.mark.parametrize("encoding", [0, 28], ids=["not recorded", "ASCII"])
+def test_a_sas_file_is_read_whatever_it_says_of_its_encoding(save, encoding):
+    table = EXPECTED.assign(site=["North", "South", "East"])
+    pyreadstat.write_sas7bdat(table, path := save("", "cohort.sas7bdat"))
+    content = bytearray(path.read_bytes())
+    content[70] = encoding
+    pd.testing.assert_frame_equal(read_table(save(bytes(content), path.name)), table, check_dtype=False)
+
+
+def test_a_stata_file_may_give_two_values_one_label_and_keeps_its_dates_and_gaps(tmp_path):
+    table = pd.DataFrame({"arm": [1, 2, 3], "nodes": pd.array([4, None, 0], dtype="Int16")})
+    table["seen"] = pd.to_datetime(["2024-01-31", None, "1959-03-01"])
+    labels = {"arm": {1: "placebo", 2: "drug", 3: "drug"}}
+    path = tmp_path / "cohort.dta"
+    table.to_stata(path, write_index=False, value_labels=labels, convert_dates={"seen": "td"})
+    arms = pd.Categorical(["placebo", "drug", "drug"], ["placebo", "drug"])
+    pd.testing.assert_frame_equal(read_table(path), table.assign(arm=arms, nodes=[4, np.nan, 0]))
+
+
 def test_a_workbook_of_several_tables_needs_a_sheet(save):
     path = save(workbook(old=[["a", "b"], [1, 2]], new=[["a", "b"], [3, 1.234]]), "cohort.xlsx")
     with pytest.raises(InputError, match=r"'old', 'new'.*`sheet`"):
@@ -217,7 +247,6 @@ def test_a_workbook_of_several_tables_needs_a_sheet(save):
         ("a.dta", CLEAN, "damaged"),
         ("a.xpt", CLEAN, "damaged"),
         ("a.sas7bdat", CLEAN, "damaged"),
-        ("a.csv", "arm,age\nTémoin,3\n".encode("mac-roman"), "Mac Roman"),
         ("a.sav", CLEAN, "Save it as CSV"),
     ],
 )
