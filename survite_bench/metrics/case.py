@@ -41,7 +41,7 @@ class Case:
     pseudo_outcome : array of shape (n,), or None
         In a real trial, where `true` and `realised` are NaN: unbiased but noisy scores of the effect.
     outcome_range : float
-        The largest value of the outcome: the horizon of an RMST, 1 for a probability, and NaN for a mean.
+        The largest value of the outcome: the horizon of an RMST, 1 for a probability, infinite for a mean.
 
     Examples
     --------

@@ -121,7 +121,7 @@ def top_fifth_value(case: Case) -> float:
 @metric(pooling="mean")
 def invented_effect(case: Case) -> float:
     """Where treatment does nothing, the root mean squared prediction, in per cent of the outcome's range."""
-    no_effect = np.abs(case.true).max() <= 1e-9 * case.outcome_range
+    no_effect = np.abs(case.true).max() <= 1e-9 * case.outcome_range < math.inf
     return 100 * _root_mean_square(case.predicted) / case.outcome_range if no_effect else math.nan
 
 

@@ -84,6 +84,7 @@ def test_targeting_a_uniform_effect_matches_its_closed_form_and_a_constant_gains
 def test_an_invented_effect_is_a_share_of_the_horizon_and_exists_only_without_any_effect():
     assert metrics.invented_effect(case([30, -40], [0, 1e-13], outcome_range=500)) == pytest.approx(50**0.5)
     assert math.isnan(metrics.invented_effect(case([30, -40], [2, 2], outcome_range=500)))
+    assert math.isnan(metrics.invented_effect(case([30, -40], [2, 5], outcome_range=math.inf)))
 
 
 @given(st.integers(0, 10**6))
