@@ -17,7 +17,7 @@ import survite_bench as sb
 from survite_bench.arrays import Floats
 from survite_bench.core.prior import Knowledge
 from survite_bench.methods.neural.csa_family import PAPER
-from survite_bench.methods.neural.products import using_threads
+from survite_bench.methods.neural.threads import using_threads
 
 WIDTH = 100
 DRAWS = 200
