@@ -18,7 +18,7 @@ from benchmarks.measure import Factory, Timing, figure
 from benchmarks.suite.workloads import SHAPES, Workload, method
 from survite_bench.core.estimate import t_margin
 from survite_bench.plugins.builtin import OWN_METHODS
-from survite_bench.runner.workers.machine import describe_machine
+from survite_bench.processes.machine import describe_machine
 
 NETWORKS = ("csa", "csa_dragonnet", "cdnepk")
 NAMES = ("cox", "aft", "rsf", *NETWORKS, "csf", "survival_forest", *OWN_METHODS)

@@ -25,7 +25,7 @@ from survite_bench.core.method import Method
 from survite_bench.core.names import split_names
 from survite_bench.core.prior import PriorKnowledge
 from survite_bench.plugins.registry import make_method
-from survite_bench.runner.workers.machine import default_jobs
+from survite_bench.processes.machine import default_jobs
 
 RIVALS = ("cox", "cox_per_arm", "csf")
 _MANY_PATIENTS = 20_000

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from survite_bench.analysis.sampling import Sampling
 from survite_bench.analysis.unadjusted import HorizonEstimand
 from survite_bench.core.estimate import Estimate
+from survite_bench.core.sampling import Sampling
 from survite_bench.io.patients import PatientTable
 
 LEVEL = 0.05

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from survite_bench.analysis.sampling import Sampling
 from survite_bench.arrays import Flags, Floats, Integers
 from survite_bench.core.estimate import Estimate
+from survite_bench.core.sampling import Sampling
 
 LEAST_IN_ARM = 10
 LEAST_EVENTS = 5

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy.optimize import brentq
 
-from survite_bench.analysis.sampling import Sampling
 from survite_bench.arrays import Floats
 from survite_bench.core.data import SurvivalData
 from survite_bench.core.estimate import Estimate
+from survite_bench.core.sampling import Sampling
 
 _LARGEST = 20.0
 

@@ -10,7 +10,7 @@ from importlib import import_module
 from threading import Condition, Thread
 from typing import Any, Self
 
-from survite_bench.runner.workers.executor import warm_executor
+import loky
 
 
 @dataclass(eq=False)
@@ -38,7 +38,7 @@ class JobQueue:
         self._open = True
 
     def __enter__(self) -> Self:
-        self._executor = warm_executor(self._helpers) if self._helpers else None
+        self._executor = loky.ProcessPoolExecutor(self._helpers) if self._helpers else None
         self._threads = [Thread(target=self._help, daemon=True) for _ in range(self._helpers)]
         # Submitted here and not in the threads, so that no process starts after the queue has closed.
         self._started = [

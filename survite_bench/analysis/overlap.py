@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from survite_bench.analysis.sampling import Sampling
 from survite_bench.arrays import Flags, Floats, Integers
+from survite_bench.core.sampling import Sampling
 
 BALANCED = 0.1
 

@@ -22,7 +22,6 @@ from survite_bench.analysis.jobs import JobQueue
 from survite_bench.analysis.modifiers import KEY_COVARIATES, boxes, lasso
 from survite_bench.analysis.overlap import balance, describe_overlap, inverse_probability_weights
 from survite_bench.analysis.rules import check_rules, rule_labels
-from survite_bench.analysis.sampling import Sampling
 from survite_bench.analysis.subgroups import subgroup_effects
 from survite_bench.analysis.unadjusted import kaplan_meier_estimates
 from survite_bench.arrays import Floats
@@ -30,6 +29,7 @@ from survite_bench.core.errors import Unavailable, option
 from survite_bench.core.estimate import Estimate
 from survite_bench.core.method import Method
 from survite_bench.core.prior import PriorKnowledge, clip_to_rules
+from survite_bench.core.sampling import Sampling
 from survite_bench.io.patients import PatientTable
 from survite_bench.nuisance import RobustScores
 

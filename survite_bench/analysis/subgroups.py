@@ -6,8 +6,8 @@ from scipy import special
 
 from survite_bench.analysis.evidence import observed_effect
 from survite_bench.analysis.modifiers import bands
-from survite_bench.analysis.sampling import Sampling
 from survite_bench.arrays import Flags, Floats
+from survite_bench.core.sampling import Sampling
 
 _COLUMNS = ["covariate", "subgroup", "control", "treated", "predicted", "observed", "low", "high", "p_value"]
 

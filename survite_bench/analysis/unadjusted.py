@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from survite_bench.analysis.sampling import Sampling
 from survite_bench.arrays import Flags, Floats, Integers
 from survite_bench.core.data import SurvivalData
 from survite_bench.core.errors import InputError, option
 from survite_bench.core.estimands import RMST, SurvivalProbability
 from survite_bench.core.estimate import Estimate, t_margin
 from survite_bench.core.kaplan_meier import KaplanMeier, kaplan_meier
+from survite_bench.core.sampling import Sampling
 
 HorizonEstimand = RMST | SurvivalProbability
 _ESTIMANDS: dict[str, type[HorizonEstimand]] = {"rmst": RMST, "survival_probability": SurvivalProbability}

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from survite_bench.core.errors import InputError, option
 from survite_bench.plugins import usage
 from survite_bench.plugins.registry import discover
+from survite_bench.processes.machine import default_jobs
 from survite_bench.report import RunResult
 from survite_bench.runner import console
 from survite_bench.runner.against import Earlier
@@ -26,7 +27,6 @@ from survite_bench.runner.score import score
 from survite_bench.runner.store import Store
 from survite_bench.runner.workers import backends
 from survite_bench.runner.workers.job import Settings
-from survite_bench.runner.workers.machine import default_jobs
 from survite_bench.studies.record import Manifest, MethodRecord
 from survite_bench.studies.study import Study, choose, load_study
 

@@ -19,11 +19,11 @@ from survite_bench.core.randomised import HELD_OUT_SHARE, RandomisedTrial
 from survite_bench.plugins import builtin
 from survite_bench.plugins.fingerprint import digest
 from survite_bench.plugins.registry import Plugin, blaming, construct_dataset, discover, find, pick
+from survite_bench.processes.machine import describe_machine
 from survite_bench.runner import console
 from survite_bench.runner.workers.backends import Backend
 from survite_bench.runner.workers.bundle import pack
 from survite_bench.runner.workers.job import Job, Outcome, Settings
-from survite_bench.runner.workers.machine import describe_machine
 from survite_bench.studies.record import Manifest, MethodRecord, MetricRecord, ScenarioRecord
 from survite_bench.studies.study import Study, choose, with_dials
 

@@ -18,9 +18,9 @@ from survite_bench.analysis.jobs import JobQueue
 from survite_bench.analysis.modifiers import boxes, lasso
 from survite_bench.analysis.overlap import balance, describe_overlap
 from survite_bench.analysis.rules import check_rules
-from survite_bench.analysis.sampling import Sampling
 from survite_bench.analysis.subgroups import subgroup_effects
 from survite_bench.analysis.unadjusted import ArmCurve, kaplan_meier_estimates, make_estimand
+from survite_bench.core.sampling import Sampling
 from survite_bench.nuisance import RobustScores
 
 
