@@ -32,8 +32,8 @@ def test_differences_in_each_loss_estimate_differences_in_squared_error():
 
 
 @pytest.mark.parametrize("name", SELECTORS)
-def test_built_in_selectors_conform_and_only_the_blind_ones_get_advice(name):
-    assert problems(getattr(selectors, name)) == ["learns"] * (name in ("plain_mean", "random_pick"))
+def test_built_in_selectors_conform_and_only_the_blind_one_gets_advice(name):
+    assert problems(getattr(selectors, name)) == ["learns"] * (name == "plain_mean")
 
 
 def test_the_template_conforms():

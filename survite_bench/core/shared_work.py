@@ -1,45 +1,26 @@
 """Let the trials of one tuning run share work that their settings do not affect."""
 
-import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from survite_bench.core.data import SurvivalData
 
 Result = TypeVar("Result")
 
-
-@dataclass
-class SharedWork:
-    """Results for one set of training rows, each with the seconds that it took.
-
-    Attributes
-    ----------
-    seconds_saved : float
-        The total of those seconds over every reuse.
-    """
-
-    data: SurvivalData
-    results: dict[Hashable, tuple[Any, float]] = field(default_factory=dict)
-    seconds_saved: float = 0.0
-
-
-_CURRENT: ContextVar[SharedWork | None] = ContextVar("shared_work", default=None)
+# The rows of the tuning run in progress, and the results for them.
+_CURRENT: ContextVar[tuple[SurvivalData, dict[Hashable, Any]] | None] = ContextVar("shared", default=None)
 
 
 @contextmanager
-def sharing(data: SurvivalData) -> Iterator[SharedWork]:
+def sharing(data: SurvivalData) -> Iterator[None]:
     """Make `shared` keep its results for this very `data` object, until the block ends."""
-    work = SharedWork(data)
-    token = _CURRENT.set(work)
+    token = _CURRENT.set((data, {}))
     try:
-        yield work
+        yield
     finally:
         _CURRENT.reset(token)
-        work.results.clear()
 
 
 def shared(data: SurvivalData, key: Hashable, compute: Callable[[], Result]) -> Result:
@@ -56,13 +37,10 @@ def shared(data: SurvivalData, key: Hashable, compute: Callable[[], Result]) -> 
     >>> shared(data, "answer", lambda: 2)
     2
     """
-    work = _CURRENT.get()
-    if work is None or work.data is not data:
+    rows, results = _CURRENT.get() or (None, {})
+    if rows is not data:
         return compute()
-    if key in work.results:
-        work.seconds_saved += work.results[key][1]
-    else:
-        start = time.perf_counter()
-        work.results[key] = compute(), time.perf_counter() - start
-    result: Result = work.results[key][0]
+    if key not in results:
+        results[key] = compute()
+    result: Result = results[key]
     return result

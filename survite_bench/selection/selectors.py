@@ -5,7 +5,6 @@ from scipy.optimize import minimize
 
 from survite_bench.arrays import Floats
 from survite_bench.core.errors import Unavailable
-from survite_bench.seeds import stream
 from survite_bench.selection.candidates import Candidates
 from survite_bench.selection.losses import doubly_robust_loss, factual_loss, r_loss
 
@@ -87,9 +86,3 @@ def q_aggregation(candidates: Candidates) -> Floats:
 def plain_mean(candidates: Candidates) -> Floats:
     """Give every candidate the same weight."""
     return np.full(len(candidates.names), 1 / len(candidates.names))
-
-
-def random_pick(candidates: Candidates) -> Floats:
-    """Pick a candidate at random. A selector that does no better has learned nothing."""
-    count = len(candidates.names)
-    return np.asarray(np.eye(count)[stream(candidates.seed, "random pick").integers(count)])

@@ -33,9 +33,8 @@ def validation_predictions(
     for arm in np.unique(validation.treatment).tolist():
         rows = validation.treatment == arm
         survival = method.predict_survival(validation.take(rows).X, arm, np.array(times))
-        outcome[rows] = unit * checked(survival, (int(rows.sum()), len(times)), "predict_survival").mean(
-            axis=1
-        )
+        survival = checked(survival, (int(rows.sum()), len(times)), "predict_survival")
+        outcome[rows] = unit * survival.mean(axis=1)
     return {"validation_effect": effect, "validation_outcome": outcome}
 
 
@@ -46,9 +45,8 @@ def validation_scores(
 
     Those rows alone are too few for the scores' models, which are cross-fitted on the training rows too.
     """
-    from survite_bench.nuisance import (
-        robust_scores,
-    )  # It loads numba, which most methods' workers never need.
+    # It loads numba, which most methods' workers never need.
+    from survite_bench.nuisance import robust_scores
 
     scores = robust_scores(train.join(validation), estimand, derive(seed, "tuning"), threads)
     observed = ("treatment", "time", "event", "competing")

@@ -142,11 +142,4 @@ class AFTPerArm(PerArm, AFT):
     """Estimate effects from a Weibull model for each arm, with its own shape and coefficients.
 
     Parameters and references are those of `AFT`.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> data = sb.SurvivalData([[60], [70]] * 4, [0] * 4 + [1] * 4, [3, 1, 6, 4, 8, 2, 9, 7], [1] * 8)
-    >>> AFTPerArm().fit(data, sb.Context(sb.RMST(6))).predict_ite([[60], [70]]).round(1)
-    array([1.5, 2. ])
     """

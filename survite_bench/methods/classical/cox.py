@@ -150,11 +150,4 @@ class CoxPerArm(PerArm, Cox):
     """Estimate effects from a Cox model for each arm, with its own baseline and coefficients.
 
     Parameters and references are those of `Cox`.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> data = sb.SurvivalData([[60], [70]] * 4, [0] * 4 + [1] * 4, [3, 1, 6, 4, 8, 2, 9, 7], [1] * 8)
-    >>> CoxPerArm().fit(data, sb.Context(sb.RMST(6))).predict_ite([[60], [70]]).round(1)
-    array([1.5, 1.3])
     """

@@ -92,7 +92,7 @@ class LinearRegression(Regression):
 class LinearMethod(RegressionMethod):
     """A proportional hazards model of the standardised covariates, with a ridge `penalty`."""
 
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {"penalty": (0.01, 0.25, 1.0, 4.0, 16.0)}
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {"penalty": (0.25, 4.0, 16.0, 32.0, 64.0, 256.0)}
 
     def __init__(self, penalty: PositiveFloat = 0.25, ranks: bool = False) -> None:
         self.penalty = penalty

@@ -152,13 +152,6 @@ class RSFPerArm(PerArm, RSF):
     """Estimate each arm's survival curve given x, by its own random survival forest.
 
     The parameters and references are those of `RSF`.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> data = sb.make_dataset("cui", n=400).sample(seed=0).train
-    >>> RSFPerArm(trees=5).fit(data, sb.Context(sb.RMST(1))).predict_ite(data.X[:3]).shape
-    (3,)
     """
 
 

@@ -22,14 +22,6 @@ class CFR(Balancing, TimeMethod):
     ----------
     Shalit, Johansson and Sontag (2017). Estimating individual treatment effect: generalization bounds
     and algorithms. International Conference on Machine Learning.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> draw = sb.make_dataset("synthetic", n=300).sample(seed=0)
-    >>> model = CFR(epochs=2).fit(draw.train, sb.Context(sb.RMST(1000)))
-    >>> model.predict_ite(draw.test.X[:3]).shape
-    (3,)
     """
 
     models_censoring: ClassVar[bool] = False

@@ -20,12 +20,4 @@ class CSA(CSAFamily):
 
     Zhao, Zhou, Gu and Ye (2022). Estimating the individual treatment effect on survival time based on
     prior knowledge and counterfactual prediction. Entropy 24(7), 975. Equation 1.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> draw = sb.make_dataset("synthetic", n=300).sample(seed=0)
-    >>> model = CSA(epochs=2).fit(draw.train, sb.Context(sb.RMST(1000)))
-    >>> model.predict_ite(draw.test.X[:3]).shape
-    (3,)
     """

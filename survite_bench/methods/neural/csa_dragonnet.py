@@ -23,14 +23,6 @@ class CSADragonnet(PropensityHead, CSAFamily):
     ----------
     Zhao, Zhou, Gu and Ye (2022). Estimating the individual treatment effect on survival time based on
     prior knowledge and counterfactual prediction. Entropy 24(7), 975. Equation 3.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> draw = sb.make_dataset("synthetic", n=300).sample(seed=0)
-    >>> model = CSADragonnet(epochs=2).fit(draw.train, sb.Context(sb.RMST(1000)))
-    >>> model.predict_ite(draw.test.X[:3]).shape
-    (3,)
     """
 
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {

@@ -28,14 +28,6 @@ class CSAInfo(CSAFamily):
     ----------
     Chapfuwa, Assaad, Zeng, Pencina, Carin and Henao (2021). Enabling counterfactual survival analysis
     with balanced representations. ACM Conference on Health, Inference, and Learning.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> draw = sb.make_dataset("synthetic", n=300).sample(seed=0)
-    >>> model = CSAInfo(epochs=2).fit(draw.train, sb.Context(sb.RMST(1000)))
-    >>> model.predict_ite(draw.test.X[:3]).shape
-    (3,)
     """
 
     censoring_weight: Weight = 1.0

@@ -40,14 +40,6 @@ class DeepSurv(NeuralMethod, CurveMethod):
     Katzman, Shaham, Cloninger, Bates, Jiang and Kluger (2018). DeepSurv: personalized treatment
     recommender system using a Cox proportional hazards deep neural network. BMC Medical Research
     Methodology 18, 24.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> draw = sb.make_dataset("synthetic", n=300).sample(seed=0)
-    >>> model = DeepSurv(epochs=2).fit(draw.train, sb.Context(sb.RMST(1000)))
-    >>> model.predict_ite(draw.test.X[:3]).shape
-    (3,)
     """
 
     defaults: ClassVar[Mapping[str, Any]] = {

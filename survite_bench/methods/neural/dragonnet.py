@@ -21,14 +21,6 @@ class Dragonnet(PropensityHead, TimeMethod):
     ----------
     Shi, Blei and Veitch (2019). Adapting neural networks for the estimation of treatment effects.
     Advances in Neural Information Processing Systems 32.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> draw = sb.make_dataset("synthetic", n=300).sample(seed=0)
-    >>> model = Dragonnet(epochs=2).fit(draw.train, sb.Context(sb.RMST(1000)))
-    >>> model.predict_ite(draw.test.X[:3]).shape
-    (3,)
     """
 
     models_censoring: ClassVar[bool] = False

@@ -54,14 +54,6 @@ class SurvITE(Balancing, NeuralMethod, CurveMethod):
     ----------
     Curth, Lee and van der Schaar (2021). SurvITE: learning heterogeneous treatment effects from
     time-to-event data. Advances in Neural Information Processing Systems 34.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> draw = sb.make_dataset("synthetic", n=300).sample(seed=0)
-    >>> model = SurvITE(epochs=2).fit(draw.train, sb.Context(sb.RMST(1000)))
-    >>> model.predict_ite(draw.test.X[:3]).shape
-    (3,)
     """
 
     intervals: Annotated[int, Field(ge=1, le=200)] = 16

@@ -10,6 +10,5 @@ SELECTORS = {
         "exponential_weights": "Weights that fall exponentially with the R-loss",
         "q_aggregation": "Q-aggregation on the doubly robust loss (Lan and Syrgkanis 2024)",
         "plain_mean": "The same weight for every candidate",
-        "random_pick": "A candidate picked at random",
     }.items()
 }
