@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from survite_bench.clinical.covariates import ask_about_codes, require_readable, typed
-from survite_bench.clinical.names import find_column
+from survite_bench.clinical.names import find_column, matching_columns
 from survite_bench.clinical.patients import PatientTable, Source, load
 from survite_bench.clinical.rows import without_codes
+from survite_bench.core.columns import as_labels
 from survite_bench.core.errors import InputError, option
 from survite_bench.core.prior import PriorKnowledge
 
@@ -26,8 +27,7 @@ def read_new_patients(
                 column = table[find_column(name, table.columns, "of a covariate:")]
                 cells, blanked = without_codes(column.to_frame(name), patients.codes)
                 column, remarks = cells[name], remarks + blanked
-                is_labels = isinstance(patients.data.X[name].dtype, pd.CategoricalDtype)
-                X[name] = (column if is_labels else typed(column)).array
+                X[name] = _spelt_as(column, patients.data.X[name]).array
                 if missing := X[name].isna().sum():
                     remarks.append(f"{name!r} had {missing:,} missing values.")
         require_readable(X)
@@ -43,3 +43,12 @@ def read_new_patients(
         warnings.warn(warning.message, stacklevel=3)
     notes += [f"New patients: {each}" for each in (*remarks, *(warning.message for warning in unseen))]
     return table, X
+
+
+def _spelt_as(column: pd.Series, known: pd.Series) -> pd.Series:
+    """Labels take the cohort's spelling, if they differ from just one of its labels in case or spacing."""
+    if not isinstance(known.dtype, pd.CategoricalDtype):
+        return typed(column)
+    labels, levels = as_labels(column), as_labels(known).dropna().unique()
+    matches = {label: matching_columns(label, levels) for label in labels.dropna().unique()}
+    return labels.map({label: found[0] if len(found) == 1 else label for label, found in matches.items()})

@@ -10,10 +10,19 @@ from survite_bench.arrays import Floats
 from survite_bench.clinical.names import find_columns
 from survite_bench.clinical.settings import CohortSettings
 from survite_bench.clinical.suspects import WITH_UNIT, holds_dates, repeats_outcome
-from survite_bench.core.columns import as_labels, as_numbers, column_kind, is_missing_code, usual_range
+from survite_bench.core.columns import (
+    MOST_CODES,
+    as_labels,
+    as_numbers,
+    column_kind,
+    is_missing_code,
+    usual_range,
+)
 from survite_bench.core.data import SurvivalData
 from survite_bench.core.errors import InputError, listing, option
 from survite_bench.core.names import split_names
+
+_UNCHOSEN = "was not chosen"
 
 
 class Choice(NamedTuple):
@@ -46,20 +55,13 @@ def choose_covariates(
     X: pd.DataFrame,
     outcome: SurvivalData,
     settings: CohortSettings,
-    *,
     columns: Collection[str],
     identifiers: Collection[str],
     doubts: dict[str, str],
 ) -> Choice:
     """Apply the user's choice among the columns of `X`, or raise an error that helps to make it.
 
-    Parameters
-    ----------
-    columns : names
-        All of the table's columns, with the time, the event and the treatment.
-    identifiers : names
-    doubts : dict
-        The reason for each column that must be named if it is to be used.
+    `columns` are all of the table's. `doubts` gives the reason for each one that must be named to be used.
     """
     covariates, ignore = settings.covariates, settings.ignore
     words = split_names(covariates, columns)
@@ -69,15 +71,15 @@ def choose_covariates(
     ignored = find_columns(ignore, columns, f"for {option('ignore')}")
     if clashes := [name for name in named if name not in X or name in ignored]:
         raise InputError(
-            f"{option('covariates')} names {listing(clashes)}, which is also the time, the event, the "
-            f"treatment, the cluster, the propensity or in {option('ignore')}."
+            f"{option('covariates')} names {listing(clashes)}, which has another role, such as the "
+            f"time or the treatment, or is in {option('ignore')}."
         )
     idle = dict.fromkeys(identifiers, "identifies rows")
     idle |= {name: "is constant" for name, column in X.items() if column.nunique(dropna=False) < 2}
     if covariates is None and ignore is None and set(X) - set(idle):
         raise InputError(_question(X, outcome, doubts | idle))
     takes_all = covariates is None or "all" in special
-    unused = {name: "was not chosen" for name in X if name in ignored or not (takes_all or name in named)}
+    unused = {name: _UNCHOSEN for name in X if name in ignored or not (takes_all or name in named)}
     unused = {name: (idle | unused)[name] for name in X if name in idle or name in unused}
     names = [name for name in X if name not in unused]
     # All problems are listed at once, so that the user need not find them one run at a time.
@@ -143,6 +145,23 @@ def _unreadable(column: pd.Series) -> str:
             f"{option('missing')}"
         )
     return ""
+
+
+def remarks(data: SurvivalData, choice: Choice) -> list[str]:
+    """Say which columns were left out unasked, and how those that could be misread were read."""
+    found = [f"{name!r} was left out: it {why}." for name, why in choice.unused.items() if why != _UNCHOSEN]
+    for name, column in data.X.select_dtypes("category").items():
+        if len(levels := column.cat.categories) > 1:
+            found.append(f"{name!r} was read as labels, with {len(levels)} levels.")
+        if len({str(level).casefold() for level in levels}) < len(levels):
+            found.append(f"Some levels of {name!r} differ only in letter case. They were kept apart.")
+    counts = data.X.select_dtypes("number").nunique()
+    if len(codes := counts.index[(counts > 2) & (counts <= MOST_CODES)]):
+        found.append(
+            f"Read as numbers: {listing(codes, 30)}. If any are labels with no order, see "
+            f"{option('categorical')}."
+        )
+    return found
 
 
 def require_readable(X: pd.DataFrame) -> None:

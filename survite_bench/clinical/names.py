@@ -55,6 +55,8 @@ def is_named(name: str, pattern: str) -> bool:
     return bool(re.fullmatch(pattern, words(name)))
 
 
+DEATH = r"deaths?|dth\w*|dead|died|deceased|mortality"
+EARLIER = r"prior|prev(ious)?|history|hx|baseline|pre|before|family"
 PATIENT = (
     r"(p|pt|pat|patient|subj|usubj|subject|case|record|person|participant)? ?(id|key) ?(no|num|number)?"
     r"|(pt|patient|subj|subject|case|record|person|participant)( ?(no|nr|num|number|code))?|mrn"

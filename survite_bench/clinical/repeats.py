@@ -1,11 +1,12 @@
 """Refuse rows that are not independent patients: intervals, repeated patients and undeclared clusters."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
-from scipy.special import pdtrc
 
+from survite_bench.arrays import Flags, Integers
+from survite_bench.clinical.chance import exclude, far_more
 from survite_bench.clinical.coding import labels_of
 from survite_bench.clinical.names import GROUP, PATIENT, has_word, is_named
 from survite_bench.core.columns import MOST_CODES, as_numbers
@@ -45,36 +46,32 @@ def refuse_intervals(table: pd.DataFrame, time: pd.Series) -> None:
 
 
 def require_independent(
-    table: pd.DataFrame,
-    outcome: SurvivalData,
-    roles: Collection[str],
-    baseline: list[str],
-    cluster: str | None,
+    table: pd.DataFrame, outcome: SurvivalData, roles: Collection[str], cluster: str
 ) -> None:
-    """Refuse repeated patients, and groups that were treated together unless `cluster` is given.
+    """Refuse repeated patients, and matched sets or groups that were treated together if not a `cluster`.
 
-    Parameters
-    ----------
-    roles : names
-        The columns of the time, the event and the treatment.
-    baseline : list of str
-        Columns that are neither identifiers nor outcomes, in which copies of a row are looked for.
+    `roles` are the columns of the time, the event and the treatment.
     """
     others = table.drop(columns=list(roles))
-    groups = list(_within_arms(others, outcome))
+    groups = [name for name in others if _is_group(others[name], outcome.treatment)]
+    numbered = [name for name in others if is_named(name, PATIENT) and others[name].is_unique]
     for name in others:
-        if _repeats_patients(others, name) or (name in groups and _rows_agree(table, name)):
+        is_repeated = _repeats_patients(others, name)
+        if ((is_repeated or name in groups) and _rows_agree(table, name)) or (is_repeated and not numbered):
             _refuse_repeats(others, name, cluster, outcome)
-    if cluster is not None:
-        return
-    if groups:
+        elif is_repeated and not cluster:
+            raise InputError(
+                f"Each row has its own {numbered[0]!r}, but rows share values of {name!r}. If these are "
+                f"matched sets or families, use {option('cluster', name)}. If they are one patient's rows, "
+                f"keep one. If the rows are unrelated, say so with {option('cluster', 'none')}."
+            )
+    if groups and not cluster:
         name = min(groups, key=lambda each: not has_word(each, GROUP))
         raise InputError(
             f"Each of the {others[name].nunique():,} values of {name!r} is in one arm only. If whole groups "
             f"were given a treatment, their patients are not independent: use {option('cluster', name)}. If "
             f"{name!r} only describes the treatment, say so with {option('cluster', 'none')}."
         )
-    _refuse_copies(table[baseline], outcome)
 
 
 def _repeats_patients(table: pd.DataFrame, name: str) -> bool:
@@ -88,18 +85,16 @@ def _repeats_patients(table: pd.DataFrame, name: str) -> bool:
     return bool(column.nunique() > least and table[[name, *sites]].dropna(subset=name).duplicated().any())
 
 
-def _within_arms(table: pd.DataFrame, outcome: SurvivalData) -> Iterator[str]:
-    """The columns with several values in each arm, of which the arms share none, beyond what chance gives."""
-    share = max(outcome.treatment.mean(), 1 - outcome.treatment.mean())
-    for name, column in table.items():
-        codes, levels = pd.factorize(column)
-        control, treated = (np.unique(codes[(outcome.treatment == arm) & (codes >= 0)]) for arm in (0, 1))
-        repeats = np.sum(codes >= 0) - len(levels)
-        is_grouped = repeats >= len(column) / 4 and share**repeats < 1e-7
-        if is_grouped and len(control) + len(treated) == len(levels) and min(len(control), len(treated)) > 1:
-            is_measurement = column.dtype.kind == "f" and (column.dropna() % 1).any()
-            if not is_measurement or len(levels) <= MOST_CODES:
-                yield str(name)
+def _is_group(column: pd.Series, treatment: Integers) -> bool:
+    """Whether a column has several values in each arm, of which the arms share none, and not by chance."""
+    codes, levels = pd.factorize(column)
+    control, treated = (len(np.unique(codes[(treatment == arm) & (codes >= 0)])) for arm in (0, 1))
+    repeats = np.sum(codes >= 0) - len(levels)
+    is_grouped = repeats >= len(column) / 4 and max(treatment.mean(), 1 - treatment.mean()) ** repeats < 1e-7
+    is_measurement = column.dtype.kind == "f" and len(levels) > MOST_CODES and (column.dropna() % 1).any()
+    return bool(
+        is_grouped and control + treated == len(levels) and min(control, treated) > 1 and not is_measurement
+    )
 
 
 def _rows_agree(table: pd.DataFrame, name: str) -> bool:
@@ -108,7 +103,7 @@ def _rows_agree(table: pd.DataFrame, name: str) -> bool:
     return not has_word(name, GROUP) and table[name].nunique() > MOST_CODES and bool(agree.mean() > 0.5)
 
 
-def _refuse_repeats(table: pd.DataFrame, name: str, cluster: str | None, outcome: SurvivalData) -> None:
+def _refuse_repeats(table: pd.DataFrame, name: str, cluster: str, outcome: SurvivalData) -> None:
     rows = table.dropna(subset=name)
     kinds = [
         each
@@ -142,22 +137,30 @@ def _refuse_repeats(table: pd.DataFrame, name: str, cluster: str | None, outcome
     )
 
 
-def _refuse_copies(baseline: pd.DataFrame, outcome: SurvivalData) -> None:
-    """Refuse identical rows, if there are far more than when the times are shuffled among similar rows."""
-    kind = pd.Series(2 * outcome.treatment + outcome.event, baseline.index)
-    rest = pd.util.hash_pandas_object(pd.concat([baseline, kind], axis=1, ignore_index=True), index=False)
+def refuse_twins(baseline: pd.DataFrame, outcome: SurvivalData) -> None:
+    """Refuse rows with the same covariates, if they also share their arm or their time far beyond chance."""
+    kind = pd.Series(pd.util.hash_pandas_object(baseline.assign(**{"": 0}), index=False).to_numpy())
+    twin = kind.duplicated().to_numpy()
+    earlier = pd.Series(np.arange(len(kind))).groupby(kind).shift(fill_value=0).to_numpy()
+    # Different patients who happen to match are often in different arms, and one patient's rows are not.
+    arm = outcome.treatment
+    share_arms = exclude((arm == 1)[twin], (arm[earlier] == 0)[twin], 0.05) if twin.any() else False
+    # A few large groups are strata or sites, and no patient has that many rows.
+    if not share_arms or twin.sum() > 20 * kind[twin].nunique():
+        twin = _copies(kind, outcome)
+    if twin.any():
+        raise InputError(
+            f"Patients are repeated: row {baseline.index[twin.argmax()]} and {twin.sum() - 1:,} more have "
+            "the arm and the covariates of an earlier row. Keep one row for each patient. Only if they are "
+            f"different patients, say so with {option('cluster', 'none')}."
+        )
 
-    def copies(time: np.ndarray) -> pd.Series:
-        # Patients who reach the end of a study all have the same time, so only events are counted.
-        return pd.DataFrame({"rest": rest, "time": time}).duplicated() & outcome.event
 
-    found, random = copies(outcome.time), np.random.default_rng(0)
-    times = pd.Series(outcome.time).groupby(kind.to_numpy())
-    if found.any():
-        by_chance = np.mean([copies(times.transform(random.permutation).to_numpy()).sum() for _ in range(5)])
-        if pdtrc(found.sum() - 1, 3 * by_chance + 0.2) < 1e-4:
-            raise InputError(
-                f"Patients are repeated: row {found.idxmax()} and at least {found.sum() - 1:,} more are "
-                "copies of earlier rows. Keep one row for each patient. Only if they are different "
-                f"patients, say so with {option('cluster', 'none')}."
-            )
+def _copies(kind: pd.Series, outcome: SurvivalData) -> Flags:
+    """The identical rows, if there are far more than when the times are shuffled within the arms."""
+    # Patients who reach the end of a study all have the same time, so only events are counted.
+    events = pd.DataFrame({"kind": kind, "arm": outcome.treatment, "time": outcome.time})[outcome.event]
+    times, random = events.groupby("arm")["time"], np.random.default_rng(0)
+    shuffled = [events.assign(time=times.transform(random.permutation)).duplicated().sum() for _ in range(5)]
+    found = events.duplicated().reindex(kind.index, fill_value=False).to_numpy()
+    return np.asarray(found & far_more(found.sum(), float(np.mean(shuffled))))

@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 
 from survite_bench.arrays import Flags
+from survite_bench.clinical.chance import chance_of_so_few
 from survite_bench.clinical.coding import find_values, labels_of
 from survite_bench.clinical.names import find_column, matching_columns
 from survite_bench.clinical.settings import Value, Values, Where
-from survite_bench.core.columns import as_numbers
+from survite_bench.core.columns import MOST_CODES, as_numbers
 from survite_bench.core.errors import InputError, listing, option
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
-def _split(text: str, signs: str, columns: Collection[str]) -> tuple[str, str, str] | None:
-    """The column, the sign and the value of ``column=value``. A column's name may itself hold a sign."""
+def split_condition(text: str, signs: str, columns: Collection[str]) -> tuple[str, str, str] | None:
+    """Return the column, the sign and the value of ``column=value``. A name may itself hold a sign."""
     splits = [
         (text[: at.start()].strip(), at[0], text[at.end() :].strip()) for at in re.finditer(signs, text)
     ]
@@ -33,7 +34,7 @@ def rows_where(table: pd.DataFrame, where: Where | None) -> tuple[Flags, list[st
         conditions = [(str(name), "=", values) for name, values in where.items()]
     else:
         for text in [where] if isinstance(where, str) else where or ():
-            if not (condition := _split(text, "[!<>=]?=|[<>]", table.columns)):
+            if not (condition := split_condition(text, "[!<>=]?=|[<>]", table.columns)):
                 raise InputError(
                     f"{option('where')} takes column=value, or !=, <, <=, > or >=, not {text!r}."
                 )
@@ -82,7 +83,7 @@ def missing_codes(
         name = ""
         # In ``age=999,-1,bmi=99``, a column holds until the next is named.
         for part in map(str.strip, text.split(",")):
-            name, _, code = _split(part, "=", columns) or (name, "", part)
+            name, _, code = split_condition(part, "=", columns) or (name, "", part)
             if name:
                 names = [find_column(name, columns, f"for {option('missing')}")]
             else:
@@ -112,21 +113,57 @@ def count_rows(flags: Flags) -> str:
     return f"{flags.sum():,} row{'' if flags.sum() == 1 else 's'}"
 
 
-def complete_rows(needed: Mapping[str, pd.Series], drop: bool) -> tuple[Flags, list[str]]:
-    """Return which rows have all the `needed` values, and a note on the rest. Unless `drop`, refuse those."""
-    complete, notes = np.ones(len(next(iter(needed.values()))), dtype=bool), []
+def is_blank(column: pd.Series) -> Flags:
+    """Tell which cells are missing, or hold only spaces."""
+    return np.asarray((labels_of(column) if column.dtype.kind == "O" else column).isna())
+
+
+def complete_rows(needed: Mapping[str, pd.Series], drop: bool, ends: str) -> tuple[Flags, list[str]]:
+    """Return which rows have all the `needed` values, and a note on the rest.
+
+    The rest are refused unless `drop`, and even then if they differ in outcome. `ends` is the keyword
+    that gave the end of follow-up.
+    """
+    complete, notes = np.ones(len(needed["time"]), dtype=bool), []
     for role, column in needed.items():
-        absent = (labels_of(column) if column.dtype.kind == "O" else column).isna().to_numpy() & complete
-        if absent.any() and not drop:
-            more = f" and {absent.sum() - 1:,} more" if absent.sum() > 1 else ""
+        if not (absent := is_blank(column) & complete).any():
+            continue
+        more = f" and {absent.sum() - 1:,} more" if absent.sum() > 1 else ""
+        problem = (
+            f"The {role} column {column.name!r} is missing in row {column.index[absent.argmax()]}{more}."
+        )
+        if difference := _differ_in_outcome(is_blank(column), needed["time"], needed["event"]):
+            advice = {
+                "time": f"If their time is in another column, name both: {option(ends, 'DEATH,LAST_SEEN')}",
+                "event": "If a blank means that there was no event, fill that in.",
+            }.get(role, f"To study only the rest, select them with {option('where')}.")
+            raise InputError(f"{problem} {difference}, so leaving them out would bias the result. {advice}")
+        if not drop:
             raise InputError(
-                f"The {role} column {column.name!r} is missing in row {column.index[absent.argmax()]}{more}. "
-                f"Fill it in, or leave such rows out with {option('drop_incomplete', True)}. That biases the "
-                "result if they differ from the rest in both treatment and outcome."
+                f"{problem} Fill it in, or leave such rows out with {option('drop_incomplete', True)}. That "
+                "biases the result if they differ from the rest in both treatment and outcome."
             )
-        if absent.any():
-            notes.append(f"{count_rows(absent)} with no {role} in {column.name!r}")
+        notes.append(f"{count_rows(absent)} with no {role} in {column.name!r}")
         complete &= ~absent
     if not complete.any():
         raise InputError(f"No row is complete: there are {' and '.join(notes)}.")
     return complete, notes
+
+
+def _differ_in_outcome(absent: Flags, time: pd.Series, event: pd.Series) -> str:
+    """Say how the `absent` rows differ, by 5 points and at p < 0.001, in what is known of their outcome."""
+    labels, numbers = labels_of(event), pd.Series(as_numbers(time), time.index)
+    if labels.nunique() == 1 and labels[absent].isna().all():
+        return f"All other rows have {labels.dropna().iloc[0]!r}"
+    halves = (numbers > numbers.median()).map({False: "a shorter follow-up", True: "a longer follow-up"})
+    for groups in (
+        labels.map(lambda label: f"{event.name} = {label}", "ignore"),
+        halves.where(numbers.notna()),
+    ):
+        lacking, known = absent[groups.notna()], groups.dropna()
+        for name in known.value_counts().index[:MOST_CODES] if known.nunique() > 1 else ():
+            inside = (known == name).to_numpy()
+            within, without = lacking[inside].mean(), lacking[~inside].mean()
+            if within - without > 0.05 and chance_of_so_few(lacking, ~inside) < 0.001:
+                return f"That is {within:.0%} of the patients with {name}, against {without:.0%} of the rest"
+    return ""

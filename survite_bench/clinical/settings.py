@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypeAlias
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, NonNegativeFloat, model_validator
 
 from survite_bench.core.config import Config
 
@@ -26,16 +26,25 @@ class CohortSettings(Config):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    time: Annotated[str | None, _about("COL", "Time to the event or to censoring.")] = None
+    time: Annotated[Names | None, _about("a,b", "Follow-up time: the first of these that a row has.")] = None
     event: Annotated[str | None, _about("COL", "Whether the event was seen. Required.")] = None
     treatment: Annotated[str | None, _about("COL", "The arm. Required.")] = None
     covariates: Annotated[
         Names | None, _about("a,b", "Adjust for these, or all, or none. Omit it to see the columns.")
     ] = None
     ignore: Annotated[Names | None, _about("a,b", "Adjust for all columns but these.")] = None
-    control: Annotated[Value | None, _about("VALUE", "The control arm, unless 0, false or no.")] = None
-    treated: Annotated[Value | None, _about("VALUE", "The treated arm, among several.")] = None
+    control: Annotated[Values | None, _about("a,b", "The control arms, unless 0, false or no.")] = None
+    treated: Annotated[Values | None, _about("a,b", "The treated arms, among several.")] = None
     event_value: Annotated[Values | None, _about("a,b", "The event, unless plainly 1, true or yes.")] = None
+    good_event: Annotated[bool, _about("", "The event is a good one, such as recovery.")] = False
+    competing: Annotated[
+        Values | None, _about("a,b", "Competing events: values of --event, columns, COL=a,b, or none.")
+    ] = None
+    competing_time: Annotated[str | None, _about("COL", "Their own time or date, if they have one.")] = None
+    treated_at: Annotated[str | None, _about("COL", "When treatment began, for a landmark; or none.")] = None
+    landmark: Annotated[
+        NonNegativeFloat | None, _about("T", "Default: when nine in ten of the treated had begun.")
+    ] = None
     start: Annotated[str | None, _about("COL", "The first date, in place of --time.")] = None
     end: Annotated[Names | None, _about("a,b", "The last date: the first of these that a row has.")] = None
     unit: Annotated[

@@ -7,26 +7,23 @@ import numpy as np
 import pandas as pd
 
 from survite_bench.arrays import Flags, Floats, Integers
-from survite_bench.clinical.names import GROUP, PATIENT, has_word, is_named
+from survite_bench.clinical.chance import exclude, far_more, stays_below
+from survite_bench.clinical.names import DEATH, EARLIER, GROUP, PATIENT, has_word, is_named
+from survite_bench.clinical.times import conversions
 from survite_bench.core.columns import MOST_CODES, as_labels, as_numbers, is_identifier
 from survite_bench.core.data import SurvivalData
 
 WITH_UNIT = r"-?\d[\d.,]*\s*[^\W\d][^\d]*"
 _IDENTIFIER = rf"(.* )?({PATIENT})|(study|row|seq) ?(id|no|num|number|names)|row|index|unnamed 0"
-_DATE_NAME = r"date|dob|dod|(rand|trts|trte|start|end|dth|a)dtc?"
 _DATE_TEXT = r"(\d{1,4}[-/. ]?([A-Za-z]{3,9})[-/., ]*\d{2,4}|\d{1,4}([-/.])\d\d?\3\d{1,4})([ T]\d.*)?"
+# Values alone cannot give away a later measurement, nor any outcome in a small table.
 _LATER = (
-    r"([pdrem]|dm|id|lr)fs|dss|os|tt[pfer]|time to|relaps\w*|recur\w*|progress(ed|ion)?|deaths?|dth\w*|dead"
-    r"|died|deceased|alive|mortality|surv(iv\w*)?|cens(or\w*)?|cnsr|evntdesc|follow\w*|fup?|fu(time|stat)"
-    r"|respon(se|der|ded)|events?|outcomes?|vital status|^status$|discharg\w*|los|length of stay|readmi\w*"
-    r"|adverse|toxicity|complications?|discontinu\w*|off ?trt|adherence|compliance|crossover|subsequent"
-    r"|after|post(?! ?meno)(op\w*)?|(week|wk|month|visit|day) ?([2-9]|[1-9]\d+)$"
+    rf"{DEATH}|[pdre]fs|os|relaps\w*|recur\w*|progress(ed|ion)?|respon(se|der|ded)|outcomes?|adverse|toxicity"
+    r"|complications?|discontinu\w*|reasons?|dc\w*reas\w*|off ?trt|trt ?dur\w*|los|length of stay|adherence"
+    r"|compliance|crossover|post(?! ?meno)(op\w*)?|(week|wk|month|visit|day) ?([2-9]|[1-9]\d+)$"
 )
-_EARLIER = r"prior|prev(ious)?|history|hx|baseline|pre|before|family"
 _WEIGHT = r"s?ip[tc]?w|(ip|ps|att|ate|overlap|stabili[sz]ed|sampl\w*|survey|match\w*) ?(w|wt|weights?)"
-# From one unit of time to another: weeks, months and years in days, and years in months.
-_RATIOS = np.array([7, 365.25 / 12, 365.25, 12])
-# A pattern counts only if chance alone would have broken it in at least this many rows.
+# A pattern in times counts only if chance alone would have broken it in at least this many rows.
 _EXPECTED_ROWS = 15
 
 
@@ -61,35 +58,46 @@ def holds_numbered_labels(column: pd.Series) -> bool:
     return is_code and column.dtype.kind in "iuf" and column.nunique() > 2 and not (column.dropna() % 1).any()
 
 
-def suspects(X: pd.DataFrame, outcome: SurvivalData) -> dict[str, str]:
-    """Return the reason for each column that looks like a date, a weight, the arm or a later event."""
-    numbers = {name: as_numbers(X[name]) for name in X if _is_measurement(X[name])}
-    other_times = {name: _as_other_time(values, outcome.time) for name, values in numbers.items()}
-    earlier = {name: rows for name, rows in other_times.items() if rows is not None}
-    reasons = {}
-    for name, column in X.items():
-        values = numbers.get(name)
-        if repeats_outcome(column, outcome):
-            reasons[name] = "repeats the outcome"
-        elif holds_dates(column) or (has_word(name, _DATE_NAME) and column.nunique() > MOST_CODES):
-            reasons[name] = "holds dates, which may tell of follow-up"
-        elif values is not None and _are_date_numbers(values):
-            reasons[name] = "looks like dates saved as numbers, which may tell of follow-up"
-        elif has_word(name, _WEIGHT) or (values is not None and _are_weights(name, values, outcome)):
-            reasons[name] = "looks like a weight, which reveals the arm (the analysis makes its own weights)"
-        elif _arms_shared(column, outcome.treatment) < 0.1:
-            reasons[name] = "all but gives away the arm, as a record of the treatment received would"
-        elif name in earlier:
-            reasons[name] = "looks like the time of another event: it keeps to one side of the follow-up time"
-        elif has_word(name, _LATER) and not has_word(name, _EARLIER):
-            reasons[name] = "is named like something that happened after treatment began"
-        elif _follows_from(column, outcome.event, 0.02) or any(
-            _follows_from(column, rows, 0.1) for rows in earlier.values()
-        ):
-            reasons[name] = "looks like the flag of another event: it has one value for all who had an event"
-        elif _needs_follow_up(column, outcome.time):
-            reasons[name] = "looks like a later measurement: nobody with a short follow-up has it"
-    return reasons
+def other_times(X: pd.DataFrame, time: Floats) -> dict[str, Floats]:
+    """Return, for each column that looks like the time of another event, the sign of its lead over `time`."""
+    found = {name: _as_other_time(as_numbers(X[name]), time) for name in X if _is_measurement(X[name])}
+    return {name: signs for name, signs in found.items() if signs is not None}
+
+
+def suspects(X: pd.DataFrame, outcome: SurvivalData, times: dict[str, Floats]) -> dict[str, str]:
+    """Return the reason for each column that looks like a date, a weight, the arm or an outcome.
+
+    `times` are the `other_times`.
+    """
+    reasons = {name: _doubt(name, X[name], outcome, times) for name in X}
+    return {name: reason for name, reason in reasons.items() if reason}
+
+
+def _doubt(name: str, column: pd.Series, outcome: SurvivalData, times: dict[str, Floats]) -> str:
+    values = as_numbers(column) if _is_measurement(column) else None
+    if repeats_outcome(column, outcome):
+        return "repeats the outcome"
+    if holds_dates(column) or (values is not None and _are_date_numbers(values)):
+        return "holds dates, which may tell of follow-up"
+    if has_word(name, _WEIGHT) or (values is not None and _are_weights(name, values, outcome)):
+        return "looks like a weight, which reveals the arm (the analysis makes its own weights)"
+    if _arms_shared(column, outcome.treatment) < 0.1:
+        return "all but gives away the arm, as a record of the treatment received would"
+    if name in times:
+        return "looks like the time of another event: it ties with the follow-up, or keeps to one side of it"
+    if values is not None and _rank_correlation(values, outcome.time) > 0.7:
+        return "looks like a duration or a total dose: it grows with the follow-up"
+    if has_word(name, _LATER) and not has_word(name, EARLIER):
+        return "is named like something that happened after treatment began"
+    codes, levels = pd.factorize(column, use_na_sentinel=False)
+    parts = [codes == level for level in range(len(levels))] if len(levels) <= MOST_CODES else []
+    if any(exclude(part, rows) for part in parts for rows in (outcome.event, ~outcome.event)):
+        return "looks like another outcome: one of its values tells whether the event was seen"
+    if len(parts) == 2 and any(_flags_time(parts, signs) for signs in times.values()):
+        return "looks like the flag of another event: it goes with that event's time"
+    if any(_needs_follow_up(part, outcome.time) for part in [column.notna().to_numpy(), *parts]):
+        return "looks like a later record: nobody with a short follow-up has it, or one of its values"
+    return ""
 
 
 def _is_measurement(column: pd.Series) -> bool:
@@ -104,9 +112,13 @@ def repeats_outcome(column: pd.Series, outcome: SurvivalData) -> bool:
     if has_both and abs((column.isna() == event).mean() - 0.5) == 0.5:
         return True
     if _is_measurement(column):
-        return bool(abs(column.astype(float).corr(pd.Series(outcome.time), method="spearman")) > 0.99)
+        return bool(abs(_rank_correlation(as_numbers(column), outcome.time)) > 0.99)
     codes, levels = pd.factorize(column)
     return bool(has_both and len(levels) <= MOST_CODES and event.groupby(codes).nunique().max() == 1)
+
+
+def _rank_correlation(values: Floats, time: Floats) -> float:
+    return float(pd.DataFrame({0: values, 1: time}).corr("spearman", min_periods=20).iloc[0, 1])
 
 
 def _are_date_numbers(values: Floats) -> bool:
@@ -134,35 +146,27 @@ def _arms_shared(column: pd.Series, treatment: Integers) -> float:
     return float(1 - gaps.clip(0).sum()) if len(levels) <= MOST_CODES else 1.0
 
 
-def _as_other_time(values: Floats, time: Floats) -> Flags | None:
-    """If the values keep to one side of the time, in some unit, the rows in which the two differ.
+def _as_other_time(values: Floats, time: Floats) -> Floats | None:
+    """If the values tie with the time, or keep to one side of it in some unit, that side in each row.
 
-    A relapse is never seen after the last follow-up, and an unrelated measurement has no such bound.
+    A relapse is never seen after the last follow-up, and without one its time is that of the follow-up.
     """
-    for ratio in (1, *_RATIOS, *1 / _RATIOS):
-        slack = 1e-9 * time if ratio == 1 else 0.015 * time + max(ratio, 1) / 2
-        present = ~np.isnan(values)
-        for sign in (1, -1):
-            own, bound = sign * ratio * values[present], sign * time[present]
-            beyond = np.sum(own > bound + slack[present])
-            if beyond <= 0.03 * len(own):
-                by_chance = np.searchsorted(np.sort(bound + slack[present]), own).sum() / len(own)
-                if by_chance >= max(_EXPECTED_ROWS, len(own) / 10) and beyond <= 0.03 * by_chance:
-                    return np.asarray(np.abs(ratio * values - time) > slack)
+    present, ordered = ~np.isnan(values), np.sort(time)
+    matches = np.searchsorted(ordered, values[present], "right") - np.searchsorted(ordered, values[present])
+    ties = far_more(np.sum(values == time), matches.sum() / len(time))
+    least = max(_EXPECTED_ROWS, present.sum() / 10)
+    for ratio, slack in conversions(time):
+        own = ratio * values
+        if ties or any(stays_below((s * own)[present], (s * time + slack)[present], least) for s in (1, -1)):
+            return np.asarray(np.sign(own - time) * (np.abs(own - time) > slack))
     return None
 
 
-def _follows_from(column: pd.Series, rows: Flags, tolerance: float) -> bool:
-    """Whether one of a flag's two values is all but absent from those rows."""
-    codes, levels = pd.factorize(column, use_na_sentinel=False)
-    if len(levels) != 2:
-        return False
-    by_chance = np.bincount(codes) * rows.mean()
-    return bool(((by_chance >= _EXPECTED_ROWS) & (np.bincount(codes, rows) <= tolerance * by_chance)).any())
+def _flags_time(parts: list[Flags], signs: Floats) -> bool:
+    """Whether a flag has one value wherever another time is the shorter, the same, or the longer."""
+    return any(exclude(part, signs == sign, 0.1) for part in parts for sign in (-1, 0, 1))
 
 
-def _needs_follow_up(column: pd.Series, time: Floats) -> bool:
-    present = column.notna().to_numpy()
-    return bool(
-        column.nunique() > 1 and np.sum(time < time[present].min()) * present.mean() >= _EXPECTED_ROWS
-    )
+def _needs_follow_up(rows: Flags, time: Floats) -> bool:
+    sooner = np.sum(time < time[rows].min()) if rows.any() else 0
+    return bool(sooner >= len(time) / 20 and sooner * rows.mean() >= _EXPECTED_ROWS)

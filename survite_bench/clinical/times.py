@@ -1,16 +1,24 @@
-"""Follow-up time: its unit, and the time between two columns of dates."""
+"""Follow-up time: its unit, the columns or the dates that give it, and whether the event agrees with them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from survite_bench.arrays import Floats
-from survite_bench.clinical.names import has_word
+from survite_bench.arrays import Floats, Integers
+from survite_bench.clinical.chance import exclude
+from survite_bench.clinical.names import DEATH, has_word
+from survite_bench.clinical.rows import count_rows, is_blank
 from survite_bench.core.columns import as_labels, as_numbers
+from survite_bench.core.data import SurvivalData
 from survite_bench.core.errors import InputError, listing, option
 
 DAYS_IN = {"hours": 1 / 24, "days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
+# From one unit of time to another: weeks, months and years in days, and years in months.
+_RATIOS = np.array([7, 365.25 / 12, 365.25, 12])
+_TIME_OF_DEATH = rf"(to|date( of)?) ({DEATH})|({DEATH}) (date|time)|dod|dthdt"
 # Excel counts days from 1900, and SAS and Stata from 1960. Either way, recent dates lie in this range.
 _DAY_NUMBERS = (7_000, 60_000)
 _FORMATS = [
@@ -40,12 +48,88 @@ def time_unit(name: str, unit: str | None) -> str | None:
     return plural
 
 
-def time_between(start: pd.Series, ends: Sequence[pd.Series], unit: str) -> pd.Series:
-    """Return the time from the start to the first of the ends that a row has, or NaN if it lacks a date."""
-    first, *lasts = _day_numbers([start, *ends])
-    days = pd.DataFrame(np.column_stack(lasts)).bfill(axis=1)[0].to_numpy() - first
-    name = f"{start.name} to {' or '.join(str(end.name) for end in ends)}"
-    return pd.Series(days / DAYS_IN[unit], start.index, name=name)
+def conversions(time: Floats) -> Iterator[tuple[float, Floats]]:
+    """Yield each ratio that may bring a column to the unit of `time`, and the slack that rounding needs."""
+    yield 1.0, 1e-9 * time
+    for ratio in (*_RATIOS, *1 / _RATIOS):
+        yield ratio, 0.015 * time + max(ratio, 1) / 2
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Reads columns as time since time zero. With a `start`, the `ends` are dates, and count in `unit`."""
+
+    start: str | None
+    ends: list[str]
+    unit: str | None
+
+    def follow_up(self, rows: pd.DataFrame) -> pd.Series:
+        """Return each row's time from the first of the ends that it has, or NaN."""
+        ends, name = [rows[each] for each in self.ends], " or ".join(self.ends)
+        if self.start:
+            ends, name = self._since_start(rows, []), f"{self.start} to {name}"
+        elif any(end.dtype.kind == "M" for end in ends):
+            raise InputError(
+                f"{name!r} holds dates. Give the dates as {option('start')} and {option('end')}."
+            )
+        return pd.Series(np.choose(self._source(rows), ends), rows.index, name=name).infer_objects()
+
+    def read(self, rows: pd.DataFrame, name: str) -> Floats:
+        """Return the time of something else, from a column of times or of dates."""
+        column = rows[name]
+        numbers, present = as_numbers(column), ~is_blank(column)
+        are_numbers = column.dtype.kind != "M" and not np.isnan(numbers[present]).any()
+        if self.start and not (are_numbers and (numbers < _DAY_NUMBERS[0]).any()):
+            return self._since_start(rows, [name])[-1]
+        if not are_numbers:
+            raise InputError(
+                f"{name!r} must hold numbers, in the unit of time. It may hold dates if follow-up is given "
+                f"by {option('start')} and {option('end')}."
+            )
+        return numbers
+
+    def _since_start(self, rows: pd.DataFrame, others: list[str]) -> list[Floats]:
+        first, *rest = _day_numbers([rows[name] for name in (self.start, *self.ends, *others)])
+        return [(days - first) / DAYS_IN[str(self.unit)] for days in rest]
+
+    def _source(self, rows: pd.DataFrame) -> Integers:
+        return np.argmin([is_blank(rows[name]) for name in self.ends], axis=0)
+
+    def require_agreement(self, rows: pd.DataFrame, outcome: SurvivalData, event: str) -> list[str]:
+        """Refuse a date of the event in a censored row, or one that is passed over. Return any notes."""
+        source, notes = self._source(rows), []
+        # The last of several ends is the last contact. Those before it may each date an event.
+        undated = source == len(self.ends) - 1
+        for position, name in enumerate(self.ends[:-1] if undated.any() else ()):
+            dated = source == position
+            if not dated.any() or outcome.event[dated].mean() <= 2 * outcome.event[undated].mean():
+                continue
+            if (stale := dated & outcome.censored).any():
+                raise InputError(
+                    f"{name!r} gives the time of the event, but {event!r} says that there was none in "
+                    f"{count_rows(stale)} with it, such as row {rows.index[stale.argmax()]}. Correct "
+                    "whichever is out of date."
+                )
+            if (lacking := undated & outcome.event).any():
+                notes = [f"The event has no time but {self.ends[-1]!r} in {count_rows(lacking)}."]
+        return notes
+
+    def refuse_passed_over(self, rows: pd.DataFrame, outcome: SurvivalData) -> None:
+        """Refuse a last contact as the time of a death, if the table has the later time of death too."""
+        for name in rows:
+            is_end = name in self.ends or has_word(name, _TIME_OF_DEATH)
+            if not is_end or time_unit(name, None) not in (None, self.unit):
+                continue
+            dated, later = ~is_blank(rows[name]), np.zeros(len(rows), dtype=bool)
+            if exclude(~dated, outcome.event, 0.1) and exclude(dated, ~outcome.event, 0.5):
+                with suppress(InputError):
+                    later = outcome.event & (self.read(rows, name) > outcome.time + 1)
+            if later.sum() > outcome.event.sum() / 10:
+                ends = list(dict.fromkeys([name, *self.ends]))
+                raise InputError(
+                    f"{name!r} gives the time of the event, and in {count_rows(later)} it is later than "
+                    f"{self.ends[0]!r}. Name it first: {option('end' if self.start else 'time', ends)}"
+                )
 
 
 def _day_numbers(columns: Sequence[pd.Series]) -> list[Floats]:

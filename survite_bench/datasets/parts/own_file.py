@@ -16,7 +16,8 @@ class OwnFile(CohortSettings):
 
     file: Path | None = None
     cluster: Literal["none"] | None = None
-    # Only an analysis has a use for this, so it is no dial.
+    # Only an analysis has a use for these, so they are no dials.
+    good_event: ClassVar[bool] = False  # type: ignore[misc]
     propensity: ClassVar[None] = None  # type: ignore[misc]
 
     @model_validator(mode="after")
