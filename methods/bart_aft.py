@@ -1,4 +1,4 @@
-"""R's accelerated failure time BART (package BART).
+"""Log-normal accelerated failure time BART, from R's package BART.
 
 ``_r.py`` passes the task to ``bart_aft.R``. ``Rscript`` must be on the PATH::
 
@@ -26,9 +26,10 @@ SCRIPT = Path(__file__).with_suffix(".R")
 class BartAFT(sb.Method):
     """Estimate the effect given x by ``BART::abart``, with the treatment and its propensity as covariates.
 
-    Log time is a sum of trees plus normal noise. The effect is the posterior mean of the two arms'
-    difference in the estimand, and the interval is between its posterior quantiles. The propensity is the
-    mean of a ridge logistic regression's and an honest forest's.
+    Log time is a sum of trees plus normal noise, so time is log-normal. Hu et al. favour nonparametric
+    errors, which ``abart`` lacks. The effect is the posterior mean of the two arms' difference in the
+    estimand, and the interval is between its posterior quantiles. The propensity is the mean of a ridge
+    logistic regression's and an honest forest's.
 
     Parameters
     ----------

@@ -9,6 +9,10 @@ METHODS = {
         "methods.classical.cox:CoxPerArm",
         "A Cox model for each arm",
     ),
+    "cox_interactions": (
+        "methods.classical.cox_interactions:CoxInteractions",
+        "Cox model with shrunken treatment-by-covariate terms",
+    ),
     "fine_gray": (
         "methods.classical.fine_gray:FineGray",
         "Fine-Gray model of one cause's incidence, with treatment as a covariate",
@@ -76,6 +80,14 @@ METHODS = {
     "double_ml": (
         "methods.forests.double_ml:DoubleML",
         "Residual-on-residual regression, robust to censoring",
+    ),
+    "r_lasso": (
+        "methods.forests.r_lasso:RLasso",
+        "R-learner with the lasso, robust to censoring",
+    ),
+    "x_learner": (
+        "methods.forests.x_learner:XLearner",
+        "X-learner (Kunzel et al. 2019) on a censoring-robust outcome",
     ),
     "hazard_stack": (
         "methods.hazard_stack:HazardStack",
