@@ -34,7 +34,7 @@ class Choice(NamedTuple):
 
 
 def typed(column: pd.Series, as_label: bool = False) -> pd.Series:
-    """Read text as numbers if all of it is, and otherwise, or if `as_label`, as categories.
+    """Read text as numbers or dates if all of it is, and otherwise, or if `as_label`, as categories.
 
     The choice is made once, so that a fold which lacks a rare label still treats the column as labels.
     """
@@ -42,10 +42,12 @@ def typed(column: pd.Series, as_label: bool = False) -> pd.Series:
         return column.cat.remove_unused_categories()
     if column.dtype.kind != "O" and not as_label:
         return column
-    text = as_labels(column).mask(lambda labels: labels == "")
-    numbers = pd.to_numeric(text, errors="coerce")
+    text = as_labels(column)
+    codes, distinct = pd.factorize(text, use_na_sentinel=False)
+    numbers = pd.Series(pd.to_numeric(distinct, errors="coerce").take(codes), column.index, name=column.name)
     if numbers.count() < text.count():
-        return text.astype("category")
+        dates = pd.to_datetime(text, format="%Y-%m-%d", errors="coerce")
+        return text.astype("category") if as_label or dates.count() < text.count() else dates
     # Numbered labels keep the order of their numbers.
     levels = sorted(text.dropna().unique(), key=float) if as_label else None
     return text.astype(pd.CategoricalDtype(levels)) if as_label else numbers

@@ -90,16 +90,12 @@ def ask_about_waits(rows: pd.DataFrame, X: pd.DataFrame, outcome: SurvivalData, 
 
 def _is_wait(name: str, values: Floats, outcome: SurvivalData, treatment: str) -> bool:
     treated, time = outcome.treatment == 1, outcome.time
-    waited = treated & (values > 0)
-    if (
-        waited.sum() < treated.sum() / 5
-        or np.ptp(values[waited]) == 0
-        or np.mean((values == time)[waited]) > 0.2
-    ):
-        return False
     # For a patient who was never treated, a file has a blank, a code, or the whole follow-up.
     never = ~(values > 0) | (values == time) | (values > time.max())
-    is_theirs, is_time = never[~treated].mean() > 0.8, has_word(name, _TIME)
+    waited = treated & ~never
+    if waited.sum() < treated.sum() / 3 or np.ptp(values[waited]) == 0:
+        return False
+    is_theirs, is_time = never[~treated].mean() > 0.95, has_word(name, _TIME)
     names_treatment = has_word(name, "|".join([r"treat\w*|therapy", *words(treatment).split()]))
     if is_theirs and (is_time or np.mean((values == time)[~treated]) > 0.5):
         return True

@@ -56,7 +56,7 @@ def is_named(name: str, pattern: str) -> bool:
 
 
 DEATH = r"deaths?|dth\w*|dead|died|deceased|mortality"
-EARLIER = r"prior|prev(ious)?|history|hx|baseline|pre|before|family"
+EARLIER = r"prior|prev(ious)?|history|hx|baseline|pre|before|family|donor"
 PATIENT = (
     r"(p|pt|pat|patient|subj|usubj|subject|case|record|person|participant)? ?(id|key) ?(no|num|number)?"
     r"|(pt|patient|subj|subject|case|record|person|participant)( ?(no|nr|num|number|code))?|mrn"

@@ -163,4 +163,5 @@ def _copies(kind: pd.Series, outcome: SurvivalData) -> Flags:
     times, random = events.groupby("arm")["time"], np.random.default_rng(0)
     shuffled = [events.assign(time=times.transform(random.permutation)).duplicated().sum() for _ in range(5)]
     found = events.duplicated().reindex(kind.index, fill_value=False).to_numpy()
-    return np.asarray(found & far_more(found.sum(), float(np.mean(shuffled))))
+    # Copies of under 1% of the events could not change a result.
+    return np.asarray(found & far_more(found.sum(), float(np.mean(shuffled)) + len(events) / 300))

@@ -20,7 +20,8 @@ _DATE_TEXT = r"(\d{1,4}[-/. ]?([A-Za-z]{3,9})[-/., ]*\d{2,4}|\d{1,4}([-/.])\d\d?
 _LATER = (
     rf"{DEATH}|[pdre]fs|os|relaps\w*|recur\w*|progress(ed|ion)?|respon(se|der|ded)|outcomes?|adverse|toxicity"
     r"|complications?|discontinu\w*|reasons?|dc\w*reas\w*|off ?trt|trt ?dur\w*|los|length of stay|adherence"
-    r"|compliance|crossover|post(?! ?meno)(op\w*)?|(week|wk|month|visit|day) ?([2-9]|[1-9]\d+)$"
+    r"|compliance|crossover|readmi\w*|discharged|alive|surviv\w*|follow\w*|events?|subsequent|after"
+    r"|post(?! ?meno)(op\w*)?|(week|wk|month|visit|day) ?([2-9]|[1-9]\d+)$"
 )
 _WEIGHT = r"s?ip[tc]?w|(ip|ps|att|ate|overlap|stabili[sz]ed|sampl\w*|survey|match\w*) ?(w|wt|weights?)"
 # A pattern in times counts only if chance alone would have broken it in at least this many rows.
@@ -85,7 +86,7 @@ def _doubt(name: str, column: pd.Series, outcome: SurvivalData, times: dict[str,
         return "all but gives away the arm, as a record of the treatment received would"
     if name in times:
         return "looks like the time of another event: it ties with the follow-up, or keeps to one side of it"
-    if values is not None and _rank_correlation(values, outcome.time) > 0.7:
+    if values is not None and column.count() >= 40 and _rank_correlation(values, outcome.time) > 0.7:
         return "looks like a duration or a total dose: it grows with the follow-up"
     if has_word(name, _LATER) and not has_word(name, EARLIER):
         return "is named like something that happened after treatment began"
@@ -118,7 +119,14 @@ def repeats_outcome(column: pd.Series, outcome: SurvivalData) -> bool:
 
 
 def _rank_correlation(values: Floats, time: Floats) -> float:
-    return float(pd.DataFrame({0: values, 1: time}).corr("spearman", min_periods=20).iloc[0, 1])
+    some = _some_present(values)
+    return float(pd.DataFrame({0: values[some], 1: time[some]}).corr("spearman").iloc[0, 1])
+
+
+def _some_present(values: Floats) -> Integers:
+    """Up to 5,000 of the rows that have a value. More would slow a test, and not change it."""
+    present = np.flatnonzero(~np.isnan(values))
+    return present[:: len(present) // 5000 + 1]
 
 
 def _are_date_numbers(values: Floats) -> bool:
@@ -151,14 +159,15 @@ def _as_other_time(values: Floats, time: Floats) -> Floats | None:
 
     A relapse is never seen after the last follow-up, and without one its time is that of the follow-up.
     """
-    present, ordered = ~np.isnan(values), np.sort(time)
-    matches = np.searchsorted(ordered, values[present], "right") - np.searchsorted(ordered, values[present])
-    ties = far_more(np.sum(values == time), matches.sum() / len(time))
-    least = max(_EXPECTED_ROWS, present.sum() / 10)
+    some = _some_present(values)
+    own, theirs = values[some], time[some]
+    ordered, least = np.sort(theirs), max(_EXPECTED_ROWS, len(some) / 10)
+    matches = np.searchsorted(ordered, own, "right") - np.searchsorted(ordered, own)
+    ties = far_more(np.sum(own == theirs), matches.sum() / len(some))
     for ratio, slack in conversions(time):
-        own = ratio * values
-        if ties or any(stays_below((s * own)[present], (s * time + slack)[present], least) for s in (1, -1)):
-            return np.asarray(np.sign(own - time) * (np.abs(own - time) > slack))
+        if ties or any(stays_below(s * ratio * own, s * theirs + slack[some], least) for s in (1, -1)):
+            lead = ratio * values - time
+            return np.asarray(np.sign(lead) * (np.abs(lead) > slack))
     return None
 
 

@@ -77,7 +77,8 @@ def as_numbers(column: pd.Series) -> Floats:
     if column.dtype.kind == "m":
         column = column / pd.Timedelta(days=1)
     if column.dtype.kind not in "biuf":
-        column = pd.to_numeric(column, errors="coerce")
+        codes, levels = pd.factorize(column, use_na_sentinel=False)
+        return np.asarray(pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce").array, float)[codes]
     return np.asarray(column.array, dtype=float)
 
 

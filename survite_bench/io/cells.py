@@ -1,6 +1,6 @@
 """Turn columns of text into numbers, flags, dates or labels, without guessing at what is ambiguous."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import pandas as pd
 import pyarrow as pa
@@ -33,17 +33,21 @@ def convert(
     notes: list[str],
 ) -> dict[str, pd.Series]:
     """Give each column its type. `rows` are row numbers for messages; a workbook has no `delimiter`."""
-    cells = {name: _without(_narrow(column), _MISSING) for name, column in columns.items()}
-    marks = _decimal_marks(cells, rows, delimiter, decimal)
-    converted = {
-        name: _typed(name, pc.replace_substring(column, STORED_POINT, marks[name]), marks[name], notes)
-        for name, column in cells.items()
-    }
+    # Each distinct text is read once.
+    coded = {name: column.dictionary_encode().combine_chunks() for name, column in columns.items()}
+    cells = {name: _without(_narrow(column.dictionary), _MISSING) for name, column in coded.items()}
+    marks = _decimal_marks(
+        cells, lambda name, at: rows[pc.index(coded[name].indices, at).as_py()], delimiter, decimal
+    )
+    converted, markers = {}, set()
+    for name, column in coded.items():
+        values = _typed(
+            name, pc.replace_substring(cells[name], STORED_POINT, marks[name]), marks[name], notes
+        )
+        markers.update(column.dictionary.filter(values.isna().to_numpy()).to_pylist())
+        converted[name] = pd.Series(values.array.take(column.indices.to_numpy()))
     if commas := [name for name in columns if marks[name] == "," and converted[name].dtype.kind == "f"]:
         notes.append(f"Read with a decimal comma: {listing(commas)}.")
-    markers: set[str] = set()
-    for name, column in columns.items():
-        markers.update(column.filter(converted[name].isna().to_numpy()).unique().to_pylist())
     if markers := markers - {""}:
         notes.append(f"Read as missing: {listing(sorted(markers))}.")
     return converted
@@ -54,25 +58,25 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in ("", *_MISSING, *_MISSING_NUMBER)
 
 
-def _narrow(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _narrow(column: pa.Array) -> pa.Array:
     """East Asian keyboards type full-width digits and letters, which mean the same as ours."""
     is_wide = _matching(column, "^[ -~]*[\uff01-\uff5e][ -~\uff01-\uff5e]*$")
     return pc.if_else(is_wide, pc.utf8_normalize(column, "NFKC"), column) if _count(is_wide) else column
 
 
-def _without(column: pa.ChunkedArray, markers: list[str]) -> pa.ChunkedArray:
+def _without(column: pa.Array, markers: list[str]) -> pa.Array:
     return pc.if_else(pc.is_in(pc.utf8_lower(column), pa.array(["", *markers])), None, column)
 
 
-def _matching(column: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
+def _matching(column: pa.Array, pattern: str) -> pa.Array:
     return pc.fill_null(pc.match_substring_regex(column, pattern), False)
 
 
-def _count(flags: pa.ChunkedArray) -> int:
+def _count(flags: pa.Array) -> int:
     return int(pc.sum(flags, min_count=0).as_py())
 
 
-def _is_number(column: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
+def _is_number(column: pa.Array, mark: str) -> pa.Array:
     whole = rf"(\d+|[1-9]\d{{0,2}}([{_OTHER_MARK[mark]}{_GROUPING}]\d{{3}})+)"
     number = rf"({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
     unit = f"([{_GROUPING}]?[{_UNITS}][{_GROUPING}]?)?"
@@ -80,7 +84,7 @@ def _is_number(column: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
 
 
 def _decimal_marks(
-    columns: Mapping[str, pa.ChunkedArray], rows: list[int], delimiter: str, decimal: str | None
+    columns: Mapping[str, pa.Array], row_of: Callable[[str, int], int], delimiter: str, decimal: str | None
 ) -> dict[str, str]:
     """Each column's decimal mark. One of only values such as 1,234 follows the rest of the file."""
     shown: dict[str, str] = {}
@@ -100,13 +104,13 @@ def _decimal_marks(
             (marks[name],) = evidence
         elif "," in value or delimiter in (";", ""):
             raise InputError(
-                f"{value!r} in row {rows[first]} of {name!r} may be a decimal or a number in the thousands. "
-                f"Give the decimal mark with {option('decimal', '.')} or {option('decimal', ',')}"
+                f"{value!r} in row {row_of(name, first)} of {name!r} may be a decimal or a number in the "
+                f"thousands. Give the decimal mark with {option('decimal', '.')} or {option('decimal', ',')}"
             )
     return marks
 
 
-def _typed(name: str, column: pa.ChunkedArray, mark: str, notes: list[str]) -> pd.Series:
+def _typed(name: str, column: pa.Array, mark: str, notes: list[str]) -> pd.Series:
     present = len(column) - column.null_count
     lower = pc.utf8_lower(column)
     if present and _count(pc.is_in(lower, pa.array(["true", "false"]))) == present:

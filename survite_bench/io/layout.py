@@ -27,10 +27,7 @@ def find_table(
 
     `ragged` says that the format leaves out a row's last cells when they are empty, as workbooks do.
     """
-    # An accent may be stored apart from its letter, which would split one label into two.
-    # So would a no-break space, from text that was copied from a web page.
-    cleaned = ([normalize("NFC", cell.strip()).replace("\xa0", " ") for cell in row] for row in rows)
-    filled = ((number, row) for number, row in enumerate(cleaned, start=1) if any(row) and row != ["```"])
+    filled = ((at, row) for at, row in enumerate(map(_cleaned, rows), start=1) if any(row) and row != ["```"])
     head, commented = _head(filled)
     start = _header_position(head)
     header_number, header = head[start]
@@ -51,10 +48,20 @@ def find_table(
     while block := list(islice(records, _BLOCK_CELLS // len(header))):
         numbers += [number for number, _ in block]
         require_size(len(numbers), len(header))
-        blocks.append([pa.array(cells) for cells in zip(*(row for _, row in block), strict=True)])
+        blocks.append(
+            [pa.array(cells, pa.string()) for cells in zip(*(row for _, row in block), strict=True)]
+        )
     if not blocks:
         raise InputError("It has a header but no rows.")
     return header, [pa.chunked_array(parts) for parts in zip(*blocks, strict=True)], numbers
+
+
+def _cleaned(row: list[str]) -> list[str]:
+    # An accent may be stored apart from its letter, which would split one label into two.
+    # So would a no-break space, from text that was copied from a web page.
+    if not "".join(row).isascii():
+        row = [normalize("NFC", cell).replace("\xa0", " ") for cell in row]
+    return list(map(str.strip, row))
 
 
 def _head(rows: Iterator[Row]) -> tuple[list[Row], bool]:
@@ -129,11 +136,11 @@ def _records(rows: Iterator[Row], header: list[str], ragged: bool, notes: list[s
             )
         pending.append((number, row))
         first = row[0] or next(filter(None, row))
-        is_remark = width > 2 and not any(row[1:]) and " " in first
+        is_remark = width > 2 and " " in first and not any(row[1:])
         if is_remark or _SUMMARY.fullmatch(first):
             continue
         for position, cells in pending:
-            record = cells[:width] + [""] * (width - len(cells))
+            record = cells if len(cells) == width else cells[:width] + [""] * (width - len(cells))
             if record == header:
                 repeats.append(position)
                 continue
