@@ -141,9 +141,11 @@ def _unreadable(column: pd.Series) -> str:
         return f"has dates, {example}, which could be day first or month first: write them as 2024-01-31"
     if odd.nunique() > 20 and as_labels(odd).str.fullmatch(WITH_UNIT).mean() > 0.9:
         return f"has numbers with a unit, {example}: keep only the numbers"
-    if column_kind(column) == "mixed":
+    # Most of a laboratory value may be below its limit, as in <0.1, and it is still no set of labels.
+    are_signed = column.nunique() > 20 and as_labels(odd).str.fullmatch(r"\W*\d[\d.,]*\W*").mean() > 0.9
+    if are_signed or column_kind(column) == "mixed":
         return (
-            f"is mostly numbers, but has text, {example}: make it a number or, if it means unknown, see "
+            f"holds numbers, but also text, {example}: make it a number or, if it means unknown, see "
             f"{option('missing')}"
         )
     return ""

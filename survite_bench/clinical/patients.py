@@ -117,9 +117,7 @@ def read_patients(source: Source, settings: CohortSettings) -> PatientTable:
     choice = choose_covariates(X, read.data, settings, table.columns, identifiers, doubts)
     ask_about_codes(X[choice.names], codes)
     if settings.cluster is None:
-        baseline = [name for name in X if name not in identifiers and name not in doubts]
-        for names in {tuple(baseline), tuple(choice.names or baseline)}:
-            refuse_twins(X[list(names)], read.data)
+        refuse_twins(X.drop(columns=[*identifiers, *doubts]), X[choice.names], read.data)
     data = read.data.replace(X=as_frame(X[choice.names]))
     preprocessor = Preprocessor().fit(data.X, data)
     cluster, propensity = roles.column("cluster"), roles.column("propensity")

@@ -137,31 +137,43 @@ def _refuse_repeats(table: pd.DataFrame, name: str, cluster: str, outcome: Survi
     )
 
 
-def refuse_twins(baseline: pd.DataFrame, outcome: SurvivalData) -> None:
-    """Refuse rows with the same covariates, if they also share their arm or their time far beyond chance."""
-    kind = pd.Series(pd.util.hash_pandas_object(baseline.assign(**{"": 0}), index=False).to_numpy())
+def refuse_twins(baseline: pd.DataFrame, chosen: pd.DataFrame, outcome: SurvivalData) -> None:
+    """Refuse repeated patients who have no identifier.
+
+    Their rows agree in the `baseline` columns, or at least in the `chosen` ones or in the measurements.
+    """
+    measurements = baseline.loc[:, baseline.nunique() > MOST_CODES]
+    kinds = [
+        pd.Series(pd.util.hash_pandas_object(each.assign(**{"": 0}), index=False).to_numpy())
+        for each in (baseline, chosen, measurements)
+    ]
+    for twin in (*(_twins_in_one_arm(kind, outcome.treatment) for kind in kinds), _copies(kinds[0], outcome)):
+        if twin.any():
+            raise InputError(
+                f"Patients are repeated: row {baseline.index[twin.argmax()]} and {twin.sum() - 1:,} more "
+                "have the arm and the covariates of an earlier row. Keep one row for each patient. Only if "
+                f"they are different patients, say so with {option('cluster', 'none')}."
+            )
+
+
+def _twins_in_one_arm(kind: pd.Series, arm: Integers) -> Flags:
+    """The rows like an earlier one, if all share its arm. Patients who match by chance often do not."""
     twin = kind.duplicated().to_numpy()
-    earlier = pd.Series(np.arange(len(kind))).groupby(kind).shift(fill_value=0).to_numpy()
-    # Different patients who happen to match are often in different arms, and one patient's rows are not.
-    arm = outcome.treatment
-    share_arms = exclude((arm == 1)[twin], (arm[earlier] == 0)[twin], 0.05) if twin.any() else False
-    # A few large groups are strata or sites, and no patient has that many rows.
-    if not share_arms or twin.sum() > 20 * kind[twin].nunique():
-        twin = _copies(kind, outcome)
-    if twin.any():
-        raise InputError(
-            f"Patients are repeated: row {baseline.index[twin.argmax()]} and {twin.sum() - 1:,} more have "
-            "the arm and the covariates of an earlier row. Keep one row for each patient. Only if they are "
-            f"different patients, say so with {option('cluster', 'none')}."
-        )
+    # A few large groups are strata or sites: no patient has that many rows.
+    if not 0 < twin.sum() <= 20 * kind[twin].nunique():
+        return np.zeros_like(twin)
+    earlier = pd.Series(arm).groupby(kind).shift().to_numpy()
+    return np.asarray(twin & exclude(arm[twin] == 1, earlier[twin] == 0, 0.05))
 
 
 def _copies(kind: pd.Series, outcome: SurvivalData) -> Flags:
     """The identical rows, if there are far more than when the times are shuffled within the arms."""
     # Patients who reach the end of a study all have the same time, so only events are counted.
     events = pd.DataFrame({"kind": kind, "arm": outcome.treatment, "time": outcome.time})[outcome.event]
+    found = np.asarray(events.duplicated().reindex(kind.index, fill_value=False))
+    # Copies of under 1% of the events could not change a result.
+    if found.sum() < len(events) / 100:
+        return np.zeros_like(found)
     times, random = events.groupby("arm")["time"], np.random.default_rng(0)
     shuffled = [events.assign(time=times.transform(random.permutation)).duplicated().sum() for _ in range(5)]
-    found = events.duplicated().reindex(kind.index, fill_value=False).to_numpy()
-    # Copies of under 1% of the events could not change a result.
-    return np.asarray(found & far_more(found.sum(), float(np.mean(shuffled)) + len(events) / 300))
+    return np.asarray(found & far_more(found.sum(), float(np.mean(shuffled))))

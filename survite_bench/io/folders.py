@@ -11,17 +11,8 @@ def require_writable(
 ) -> None:
     """Raise if `folder` cannot be a folder, or if writing there could replace someone else's file.
 
-    Parameters
-    ----------
-    folder : Path
-        It need not exist yet.
-    kind : str
-        What is to be written, for the message: "a run", "a report".
-    writes : relative paths, optional
-        The files that will be written or removed. By default the writer claims the whole folder, so every
-        entry that is not hidden is in its way.
-    owned : relative paths
-        The files that an earlier writer of the same kind left, which may be replaced.
+    `kind` says what is to be written, as in "a run". Without the relative paths that it `writes`, the writer
+    claims the whole folder, hidden files apart. The paths that an earlier writer `owned` may be replaced.
     """
     if blocking := [each for each in (folder, *folder.parents) if each.is_file()]:
         raise InputError(f"{blocking[0]} is a file, but {kind} needs a folder.")

@@ -22,23 +22,9 @@ def read_table(path: str | Path) -> pd.DataFrame:
 def read_with_notes(
     path: str | Path, sheet: str | None = None, decimal: str | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Read a table, and say what was skipped or reinterpreted on the way.
+    """Read a table, and say what was skipped or reinterpreted. Its index holds the file's row numbers.
 
-    Parameters
-    ----------
-    path : path
-        A workbook (``.xlsx``, ``.xlsm``), Parquet (``.parquet``, ``.pq``), Stata (``.dta``), SAS
-        (``.sas7bdat``, ``.xpt``) or delimited text.
-    sheet : str, optional
-        The workbook's sheet, if several hold a table.
-    decimal : {".", ","}, optional
-        The decimal mark, for a file whose numbers do not show it.
-
-    Returns
-    -------
-    frame : DataFrame
-        Its index holds the file's row numbers, as a spreadsheet shows them.
-    notes : list of str
+    `sheet` chooses among a workbook's tables, and `decimal` is for numbers that do not show their mark.
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"{option('decimal')} must be '.' or ',', not {decimal!r}.")
