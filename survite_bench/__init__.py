@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from survite_bench.analysis import Analysis as Analysis
     from survite_bench.analysis import analyze as analyze
+    from survite_bench.competing import adapt as adapt
     from survite_bench.core.curves import Curves as Curves
     from survite_bench.core.data import SurvivalData as SurvivalData
     from survite_bench.core.dataset import Dataset as Dataset
@@ -38,6 +39,7 @@ __version__ = "0.2.0"
 
 _EXPORTS = {
     "analysis": ["Analysis", "analyze"],
+    "competing": ["adapt"],
     "core.curves": ["Curves"],
     "core.data": ["SurvivalData"],
     "core.dataset": ["Dataset", "Draw", "Truth"],

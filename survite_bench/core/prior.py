@@ -5,7 +5,9 @@ Rules are data. Nothing in them is evaluated as code.
 
 from __future__ import annotations
 
+import inspect
 from enum import IntEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -193,6 +195,10 @@ class PriorKnowledge(Config):
     def impose(self, X: Any, effect: Floats) -> Floats:
         """Give the nearest effects that obey the rules."""
         return clip_to_rules(effect, self.labels(X))
+
+
+# pydantic would show the files' key, ``rule``, in place of the parameter's name.
+PriorKnowledge.__signature__ = inspect.signature(partial(PriorKnowledge.__init__, None))  # type: ignore[arg-type]
 
 
 def clip_to_rules(effect: Floats, labels: Integers) -> Floats:

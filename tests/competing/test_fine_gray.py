@@ -7,8 +7,10 @@ from sksurv.util import Surv
 import survite_bench as sb
 from survite_bench.methods.classical import linear
 
-# From cmprsk 2.2-12 on the same rows: crr(time, cause, cbind(a, b, arm), cengroup = arm, gtol = 1e-12),
-# and its predicted incidence at time 1.5 for a = 0.5 and b = -1 in each arm.
+# From cmprsk 2.2-12 on the same rows, with cause = event + 2 * competing:
+#   fit <- crr(time, cause, cbind(a, b, arm), cengroup = arm, gtol = 1e-12)
+#   curves <- predict(fit, rbind(c(0.5, -1, 0), c(0.5, -1, 1)))
+#   fit$coef; curves[findInterval(1.5, curves[, 1]), -1]
 CMPRSK = {
     None: ([0.458264309, -0.435261897, -0.613252901], [0.468881216, 0.290148384]),
     0.25: ([0.343937051, -0.406712558, -0.593236154], [0.406516161, 0.250450719]),
@@ -38,3 +40,12 @@ def test_with_no_competing_event_it_is_coxs_model_with_breslows_ties(causes):
         data.X.assign(arm=data.treatment), Surv.from_arrays(data.event, data.time)
     )
     np.testing.assert_allclose(coefficients(model, data), cox.coef_, atol=1e-3)
+
+
+def test_with_ranks_the_scale_of_a_covariate_does_not_matter(causes):
+    data, context = causes.draw(100), sb.Context(sb.TimeLost(2))
+    first, second = (
+        sb.make_method("fine_gray", ranks=True).fit(rows, context).predict_ite(rows.X)
+        for rows in (data, data.replace(X=np.exp(data.X / 2)))
+    )
+    np.testing.assert_allclose(first, second)

@@ -107,7 +107,7 @@ class FineGray(Cox):
     estimands = ESTIMAND_KINDS
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
-        design = np.column_stack([self.prepare(data, context), data.treatment])
+        design = np.column_stack([self.prepare(data, context, self.ranks), data.treatment])
         sample = replace(self._sample(design, data, slice(None), pooled=True), estimand=self.estimand_.plain)
         likelihood = SubdistributionLikelihood(sample, self.penalty, data)
         coefficients = likelihood.minimum()
