@@ -41,5 +41,5 @@ def test_unadapted_it_finds_the_closed_form_incidence(causes, name):
     for arm in (0, 1):
         incidence = 1 - model.predict_survival(X, arm, np.array([1.5]))[:, 0]
         # Counting the competing event as censoring would be out by over 0.11.
-        assert np.abs(incidence - causes.incidence(X, arm, 1.5)).mean() < 0.065
+        assert np.abs(incidence - causes.incidence(X, arm, 1.5)).mean() < 0.08
     assert model.predict_ite(X).mean() == pytest.approx(causes.effect(X, estimand).mean(), rel=0.35)

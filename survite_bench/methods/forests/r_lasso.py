@@ -62,4 +62,4 @@ def cross_validated_lasso(design: Floats, response: Floats, seed: int, weight: F
             f"Cross-validating the lasso needs {FOLDS} patients, but it was given {len(design)}."
         )
     folds = KFold(FOLDS, shuffle=True, random_state=derive(seed, "lasso"))
-    return LassoCV(alphas=30, eps=0.01, cv=folds, max_iter=20_000, tol=1e-3).fit(design, response, weight)
+    return LassoCV(alphas=30, eps=0.01, cv=folds, max_iter=20_000).fit(design, response, weight)

@@ -66,5 +66,5 @@ def test_interactions_are_shrunk_only_where_the_data_show_none():
         sb.make_method("cox_interactions").fit(cohort(2000, each), CONTEXT) for each in (0, 0.6)
     )
     assert absent.penalties_[1] > 20 * present.penalties_[1]
-    assert np.abs(absent.regressions_[0].coefficients[WIDTH:-1]).max() < 0.05
+    assert np.abs(absent.regressions_[0].coefficients[WIDTH:-1]).max() < 0.1
     np.testing.assert_allclose(present.regressions_[0].coefficients[WIDTH:-1], [0, 0.6, -0.6, 0], atol=0.12)

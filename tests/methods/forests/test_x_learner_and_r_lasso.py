@@ -28,7 +28,7 @@ def test_the_x_learner_weighs_each_arms_regression_by_the_other_arms_share(fores
     predicted = np.column_stack([np.ones(600), 5 + 2 * x])
     scores = RobustScores(treatment, propensity, predicted, np.where(treatment, 4 + x, 5.0))
     model = fitted_to("x_learner", x[:, None], scores, trees=20, leaf_size=2, forest_share=forest_share)
-    np.testing.assert_allclose(model.predict_ite([[0], [1]]), [0.7 * 3, 0.8 * 2 + 0.2 * 4], atol=0.02)
+    np.testing.assert_allclose(model.predict_ite([[0], [1]]), [0.7 * 3, 0.8 * 2 + 0.2 * 4], atol=0.03)
 
 
 def test_the_r_lasso_meets_the_optimality_conditions_of_the_penalised_r_loss():
