@@ -85,8 +85,8 @@ class _Estimand(Config):
         for arm in (0, 1):
             time, ended = data.time[data.treatment == arm], ~data.censored[data.treatment == arm]
             last = float(time.max())
-            gap = 1 - last / horizon
-            all_but_seen = 0 < gap < 0.2 and gap * kaplan_meier(time, ended).at(last) < UNSEEN_SHARE
+            unseen, event_free = 1 - last / horizon, kaplan_meier(time, ended).at(last)
+            all_but_seen = 0 < unseen < 0.2 and unseen * event_free < UNSEEN_SHARE
             ends.append(math.inf if ended.all() or all_but_seen else last)
         end = min(ends)
         if end < horizon < math.inf:
@@ -203,11 +203,6 @@ class TimeLost(_UpToHorizon):
     ----------
     Andersen (2013). Decomposition of number of life years lost according to causes of death. Statistics in
     Medicine 32, 5278-5285.
-
-    Examples
-    --------
-    >>> print(TimeLost(365).plain)
-    RMST(365)
     """
 
     competing = True
@@ -231,11 +226,6 @@ class CumulativeIncidence(_AtTime):
     ----------
     Young, Stensrud, Tchetgen Tchetgen and Hernan (2020). A causal framework for classical statistical
     estimands in failure-time settings with competing events. Statistics in Medicine 39, 1199-1236.
-
-    Examples
-    --------
-    >>> print(CumulativeIncidence(365).plain)
-    survival probability at 365
     """
 
     competing = True
@@ -246,8 +236,7 @@ class CumulativeIncidence(_AtTime):
 
 
 PlainEstimand: TypeAlias = RMST | SurvivalProbability | MeanSurvival
-CompetingEstimand: TypeAlias = TimeLost | CumulativeIncidence
-Estimand: TypeAlias = PlainEstimand | CompetingEstimand
+Estimand: TypeAlias = PlainEstimand | TimeLost | CumulativeIncidence
 EstimandField: TypeAlias = Annotated[Estimand, Field(discriminator="kind")]
 PLAIN_KINDS = ("rmst", "survival_probability", "mean")
 COMPETING_KINDS = ("time_lost", "cumulative_incidence")

@@ -44,9 +44,10 @@ def kaplan_meier(time: Floats, event: Flags, *, reverse: bool = False) -> Kaplan
     >>> kaplan_meier(np.array([1.0, 2.0, 3.0, 4.0]), np.array([True, False, True, False])).survival
     array([0.75 , 0.375])
     """
-    times, events = np.unique(time[event != reverse], return_counts=True)
-    leaving = np.searchsorted(np.sort(time), times, side="right" if reverse else "left")
-    at_risk = len(time) - leaving + (events if reverse else 0)
+    counted = event != reverse
+    times, events = np.unique(time[counted], return_counts=True)
+    already_left = np.searchsorted(np.sort(time), times, side="right" if reverse else "left")
+    at_risk = len(time) - already_left + (events if reverse else 0)
     return KaplanMeier(times, events, at_risk, np.cumprod(1 - events / at_risk))
 
 
@@ -103,8 +104,7 @@ def aalen_johansen(time: Floats, event: Flags, competing: Flags) -> AalenJohanse
     array([0.25, 0.25, 0.5 ])
     """
     first = kaplan_meier(time, event | competing)
-    hazard = (
-        np.bincount(np.searchsorted(first.times, time[event]), minlength=len(first.times)) / first.at_risk
-    )
-    incidence = np.cumsum(first.at(first.times, "left") * hazard)
+    events = np.bincount(np.searchsorted(first.times, time[event]), minlength=len(first.times))
+    hazard, event_free_before = events / first.at_risk, first.at(first.times, "left")
+    incidence = np.cumsum(event_free_before * hazard)
     return AalenJohansen(first.times, first.at_risk, hazard, first.survival, incidence)

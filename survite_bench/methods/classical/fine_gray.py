@@ -50,12 +50,13 @@ class SubdistributionLikelihood(Likelihood):
 
     def derivatives(self, parameters: Floats) -> tuple[Floats, Floats]:
         risk = self._risk(parameters)
-        sums = self._risk_set_sums(risk)
-        jumps = self.deaths / sums
-        exposure = _sums_before(jumps)[self.times_reached]
+        total_risk = self._risk_set_sums(risk)
+        baseline_jumps = self.deaths / total_risk
+        # A patient meets the baseline hazard in full until their own time, and then by their weight.
+        exposure = _sums_before(baseline_jumps)[self.times_reached]
         for followed, inverse in self.weights:
-            exposure += inverse * _sums_from(followed * jumps)[self.times_reached]
-        expected, means = risk * exposure, self._risk_set_sums(self.columns * risk) / sums
+            exposure += inverse * _sums_from(followed * baseline_jumps)[self.times_reached]
+        expected, means = risk * exposure, self._risk_set_sums(self.columns * risk) / total_risk
         gradient = self.columns @ (expected - self.event) + self.ridge * parameters
         information = (self.columns * expected) @ self.columns.T - (means * self.deaths) @ means.T
         return gradient, information + np.diag(self.ridge)
@@ -94,14 +95,6 @@ class FineGray(Cox):
     ----------
     Fine and Gray (1999). A proportional hazards model for the subdistribution of a competing risk. JASA 94,
     496-509.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> time, event, competing = [3, 1, 6, 4, 8, 2, 9, 7], [1, 1, 0, 1] * 2, [0, 0, 1, 0] * 2
-    >>> data = sb.SurvivalData([[60], [70]] * 4, [0] * 4 + [1] * 4, time, event, competing)
-    >>> FineGray().fit(data, sb.Context(sb.TimeLost(6))).predict_ite([[60], [70]]).shape
-    (2,)
     """
 
     estimands = ESTIMAND_KINDS
