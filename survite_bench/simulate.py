@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, TypeAlias, assert_never
 
 import numpy as np
 from pydantic import AfterValidator, Field, PositiveFloat
@@ -14,13 +14,21 @@ from pydantic import AfterValidator, Field, PositiveFloat
 from survite_bench.arrays import Flags, Floats, Integers, Rows
 from survite_bench.core.data import SurvivalData
 from survite_bench.core.dataset import Draw, Truth
-from survite_bench.core.errors import InputError
-from survite_bench.core.estimands import Estimand, SurvivalProbability
+from survite_bench.core.errors import InputError, Unavailable
+from survite_bench.core.estimands import (
+    RMST,
+    CumulativeIncidence,
+    Estimand,
+    MeanSurvival,
+    SurvivalProbability,
+    TimeLost,
+)
 from survite_bench.core.prior import PriorKnowledge
 from survite_bench.seeds import stream
 
 Split: TypeAlias = tuple[Integers, Integers, Integers]
 Survival: TypeAlias = Callable[[float, int, Rows], Floats]
+Curve: TypeAlias = Callable[[float], Floats]
 
 
 def _add_up_to_one(shares: tuple[float, float, float]) -> tuple[float, float, float]:
@@ -38,7 +46,7 @@ SplitShares: TypeAlias = Annotated[
 
 PAPER_SPLIT = (0.7, 0.15, 0.15)
 _MOST_STEPS = 2000
-_NO_MEAN = (
+NO_MEAN = (
     "The unrestricted mean is not defined here: survival falls to 0 too slowly, or never. "
     "Choose an RMST or a survival probability."
 )
@@ -84,6 +92,7 @@ def assemble(
     split: Split,
     prior: PriorKnowledge | None = None,
     achieved: dict[str, float] | None = None,
+    competing_times: Floats | float = math.inf,
 ) -> Draw:
     """Build a `Draw` by observing min(T, C) in each patient's own arm. A tie is an event.
 
@@ -92,7 +101,7 @@ def assemble(
     X : DataFrame or array of shape (n, p)
         The covariates that methods see.
     truth : Truth
-        It holds both potential times.
+        It holds both potential times. They are infinite where a competing event comes first.
     treatment : array of shape (n,)
         1 or true for the treated.
     censoring_times : array of shape (n,)
@@ -101,6 +110,13 @@ def assemble(
         As from `random_split`.
     prior, achieved : optional
         As in `Draw`.
+    competing_times : array of shape (n,), optional
+        When a competing event would come, in the arm that each patient received.
+
+    Raises
+    ------
+    Unavailable
+        If an arm has no event in the training rows.
 
     Examples
     --------
@@ -110,14 +126,28 @@ def assemble(
     SurvivalData(20 patients, 1 covariates, 10 treated, 15 events)
     """
     times = factual(truth.potential_times, treatment)
-    event = times <= censoring_times
-    if len(np.unique(treatment[event])) < 2:
-        raise InputError(
-            f"An arm has no events in this draw of {len(times)} patients ({treatment.sum()} treated, "
-            f"{event.sum()} events). Draw more patients, censor fewer, or make the arms more even."
+    followed = np.minimum(times, np.minimum(competing_times, censoring_times))
+    event = times == followed
+    rows = split[0] if len(split[0]) else np.arange(len(times))
+    if len(np.unique(treatment[rows][event[rows]])) < 2:
+        raise Unavailable(
+            f"An arm has no events among the {len(rows)} patients who were drawn for training "
+            f"({treatment[rows].sum()} treated, {event[rows].sum()} events). "
+            "Raise `n`, censor fewer, or make the arms more even."
         )
-    data = SurvivalData(X, treatment, np.minimum(times, censoring_times), event)
+    data = SurvivalData(X, treatment, followed, event, ~event & (competing_times == followed))
     return Draw(data, truth, *split, prior=prior or PriorKnowledge(), achieved=achieved or {})
+
+
+def value_of(estimand: Estimand, survival: Curve, area: Curve) -> Floats:
+    """Read an estimand off survival curves, which are given by their height at a time and area up to one."""
+    match estimand:
+        case SurvivalProbability() | CumulativeIncidence():
+            return survival(estimand.time)
+        case RMST() | TimeLost() | MeanSurvival():
+            return area(estimand.truncation_time)
+        case _:
+            assert_never(estimand)
 
 
 def truth_from_survival(
@@ -128,7 +158,8 @@ def truth_from_survival(
     Parameters
     ----------
     survival : callable
-        ``survival(time, arm, rows)`` is P(T(arm) > time | x) at one time, for ``rows`` of the draw.
+        ``survival(time, arm, rows)`` is P(T(arm) > time | x) at one time, for ``rows`` of the draw. With a
+        competing event, it is 1 minus the cumulative incidence.
     potential_times : array of shape (n, 2)
         T(0) and T(1), drawn from those curves.
     propensity : array of shape (n,)
@@ -145,7 +176,8 @@ def truth_from_survival(
     array([2.])
     """
     if jumps is not None:
-        return Truth(potential_times, propensity, partial(_sum_steps, survival, np.union1d(0.0, jumps)))
+        area = partial(_sum_steps, np.union1d(0.0, jumps))
+        return Truth(potential_times, propensity, partial(_expected, survival, area))
     # Quantiles of the times are the integrator's break points and unit, so any unit of time works.
     seen = potential_times[np.isfinite(potential_times) & (potential_times > 0)]
     quantiles = np.quantile(seen, [0.001, 0.1, 0.5, 0.9, 1])
@@ -153,47 +185,49 @@ def truth_from_survival(
     distinct, counts = np.unique(seen, return_counts=True)
     commonest = np.argsort(-counts, kind="stable")[:_MOST_STEPS]
     steps = distinct[commonest[counts[commonest] > 2]]
-    return Truth(potential_times, propensity, partial(_integrate, survival, quantiles, steps))
+    area = partial(_integrate, quantiles, steps)
+    return Truth(potential_times, propensity, partial(_expected, survival, area))
 
 
-def _sum_steps(survival: Survival, starts: Floats, estimand: Estimand, arm: int, rows: Rows) -> Floats:
-    if isinstance(estimand, SurvivalProbability):
-        return np.asarray(survival(estimand.time, arm, rows), dtype=float)
-    end = estimand.truncation_time
-    if math.isinf(end):
-        end = starts[-1]
-        if (survival(2 * end, arm, rows) > 1e-9).any():
-            raise InputError(_NO_MEAN)
-    edges = np.append(starts[starts < end], end)
-    return np.asarray(
-        sum((high - low) * survival((low + high) / 2, arm, rows) for low, high in pairwise(edges))
-    )
-
-
-def _integrate(
-    survival: Survival, quantiles: Floats, steps: Floats, estimand: Estimand, arm: int, rows: Rows
+def _expected(
+    survival: Survival, area: Callable[[Curve, float], Floats], estimand: Estimand, arm: int, rows: Rows
 ) -> Floats:
-    from scipy.integrate import quad_vec
-
-    unit = float(quantiles[2])
-
-    def curve(units: float) -> Floats:
+    def curve(time: float) -> Floats:
         # Far in the tail a cumulative hazard may overflow, which rightly makes survival 0.
         with np.errstate(over="ignore"):
-            return np.asarray(survival(np.float64(units * unit), arm, rows), dtype=float)
+            return np.asarray(survival(np.float64(time), arm, rows), dtype=float)
 
-    if isinstance(estimand, SurvivalProbability):
-        return np.asarray(survival(estimand.time, arm, rows), dtype=float)
-    at_median = curve(1.0)
+    return value_of(estimand, curve, partial(area, curve))
+
+
+def _sum_steps(starts: Floats, curve: Curve, end: float) -> Floats:
+    if math.isinf(end):
+        end = starts[-1]
+        if (curve(2 * end) > 1e-9).any():
+            raise InputError(NO_MEAN)
+    edges = np.append(starts[starts < end], end)
+    return np.asarray(sum((high - low) * curve((low + high) / 2) for low, high in pairwise(edges)))
+
+
+def _integrate(quantiles: Floats, steps: Floats, curve: Curve, end: float) -> Floats:
+    from scipy.integrate import quad_vec
+
+    unit, far = float(quantiles[2]), 1e15
+    at_median = curve(unit)
     if not at_median.size:
         return at_median
-    far = 1e15
-    if math.isinf(estimand.truncation_time) and (far * curve(far) > 1e-3).any():
-        raise InputError(_NO_MEAN)
+    if math.isinf(end) and (far * curve(far * unit) > 1e-3).any():
+        raise InputError(NO_MEAN)
     points = np.concatenate([quantiles, steps, quantiles[-1] * 10.0 ** np.arange(1, 4)]) / unit
     area, _, report = quad_vec(
-        curve, 0, estimand.truncation_time / unit, epsrel=1e-8, norm="max", points=points, full_output=True
+        lambda units: curve(units * unit),
+        0,
+        end / unit,
+        epsrel=1e-8,
+        norm="max",
+        points=points,
+        full_output=True,
     )
     if not report.success:
-        raise InputError(f"The survival curves cannot be integrated for the {estimand}: {report.message}")
+        raise InputError(f"The survival curves cannot be integrated up to {end:g}: {report.message}")
     return np.asarray(area * unit)

@@ -100,6 +100,10 @@ class SurvHTE(Resizable):
         return RMST(_HORIZONS[self.scenario])
 
     @property
+    def tags(self) -> dict[str, str]:
+        return {"split": "published"} if self.published_split else {}
+
+    @property
     def summary(self) -> str:
         times = {"A": "Cox model", "B": "log-normal", "D": "log-normal"}.get(self.scenario, "Poisson")
         return f"SurvHTE-Bench {self.scenario}, {self.configuration}: {times} times on 5 uniform covariates."

@@ -15,9 +15,10 @@ from survite_bench.arrays import Floats
 from survite_bench.core.columns import as_numbers, column_kind
 from survite_bench.core.dataset import Draw
 from survite_bench.core.errors import InputError, unknown
-from survite_bench.core.estimands import RMST, Estimand
+from survite_bench.core.estimands import RMST, Estimand, TimeLost
 from survite_bench.core.randomised import HELD_OUT_SHARE, RandomisedTrial, RandomisedTruth
-from survite_bench.datasets.parts.real import OwnFile, RealCohort
+from survite_bench.datasets.parts.own_file import OwnFile
+from survite_bench.datasets.parts.real import RealCohort
 from survite_bench.datasets.parts.trials import CONFOUNDERS, built_in_trial, require_randomised
 from survite_bench.seeds import stream
 
@@ -98,7 +99,8 @@ class Trial(OwnFile, RandomisedTrial):
 
     @property
     def default_estimand(self) -> Estimand:
-        return RMST(self._randomised()[0].data.followed_until(_SHARE_FOLLOWED))
+        data = self._randomised()[0].data
+        return (TimeLost if data.competing.any() else RMST)(data.followed_until(_SHARE_FOLLOWED))
 
     def sample(self, seed: int = 0) -> Draw:
         cohort, allocation = self._randomised()

@@ -6,10 +6,11 @@ import pytest
 from scipy.stats import binomtest
 
 import survite_bench as sb
+from survite_bench.clinical.covariates import refuse_outcomes
 from survite_bench.core.errors import ON_COMMAND_LINE
 from survite_bench.datasets.parts.cohort_table import COHORTS
-from survite_bench.datasets.parts.real import OwnFile, complete_numbers, survset_cohort
-from survite_bench.io.covariates import refuse_outcomes
+from survite_bench.datasets.parts.own_file import OwnFile
+from survite_bench.datasets.parts.real import complete_numbers, survset_cohort
 
 
 @pytest.mark.parametrize("name", COHORTS)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from survite_bench.core.data import ARMS
+from survite_bench.datasets.fitted.fit import TEACHERS
 from survite_bench.datasets.fitted.generator import FITTED, Fitted
-from survite_bench.datasets.fitted.teachers import TEACHERS
-from survite_bench.datasets.parts.cohort_table import TAUGHT, COHORTS
+from survite_bench.datasets.parts.cohort_table import COHORTS, TAUGHT
 
 HEADINGS = (
     "Cohort",

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
-from typing import Any, Final, Literal, Self, TypeAlias
+from typing import Annotated, Any, Final, Literal, Self, TypeAlias
 
 import numpy as np
-from pydantic import ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from survite_bench.arrays import Floats, Integers, Rows
+from survite_bench.arrays import Floats, Integers
+from survite_bench.core.concordance import concordance
 from survite_bench.core.errors import InputError, unknown
-from survite_bench.core.estimands import RMST, Estimand
-from survite_bench.datasets.fitted.fit import fit_model
+from survite_bench.core.estimands import RMST, Estimand, TimeLost
+from survite_bench.datasets.fitted.fit import TEACHERS, fit_model
 from survite_bench.datasets.fitted.model import FittedModel, load_shipped
-from survite_bench.datasets.fitted.resemblance import concordance, describe
-from survite_bench.datasets.fitted.teachers import TEACHERS
-from survite_bench.datasets.parts.cohort_table import TAUGHT, COHORTS
+from survite_bench.datasets.fitted.resemblance import describe
+from survite_bench.datasets.parts.cohort_table import COHORTS, TAUGHT
 from survite_bench.datasets.parts.dials import (
     Baseline,
     Benefit,
@@ -27,11 +27,19 @@ from survite_bench.datasets.parts.dials import (
     Strength,
 )
 from survite_bench.datasets.parts.knowledge import TrueRegions, label_boxes
-from survite_bench.datasets.parts.laws import PiecewiseExponential, unit_exponential
+from survite_bench.datasets.parts.laws import unit_exponential
 from survite_bench.datasets.parts.mechanisms import bounded_propensity, correlated
-from survite_bench.datasets.parts.outcomes import ArmModels, obey_regions
+from survite_bench.datasets.parts.outcomes import (
+    AcceleratedOutcome,
+    ArmModels,
+    PiecewiseArms,
+    PotentialOutcomes,
+    competing_arms,
+    obey_regions,
+)
+from survite_bench.datasets.parts.own_file import OwnFile
 from survite_bench.datasets.parts.ranges import Ranges
-from survite_bench.datasets.parts.real import OwnFile, RealCohort, survset_cohort
+from survite_bench.datasets.parts.real import RealCohort, survset_cohort
 from survite_bench.seeds import stream
 from survite_bench.simulate import PAPER_SPLIT, Share
 
@@ -40,6 +48,7 @@ FITTED: Final = "fitted"
 _MAY_BE_FITTED = (
     "benefit",
     "heterogeneity",
+    "competing_effect",
     "confounding",
     "treated_share",
     "censored_share",
@@ -68,19 +77,6 @@ class Source:
         return (level - level.mean()) / level.std()
 
 
-@dataclass(frozen=True)
-class FittedArms(ArmModels):
-    """Each real patient's hazard `rates`, of shape (patients, 2, k), and the patient behind each row."""
-
-    starts: Floats
-    rates: Floats
-    patients: Integers
-    regions: Integers
-
-    def law(self, arm: int, rows: Rows, hidden: Floats | float) -> PiecewiseExponential:
-        return PiecewiseExponential(self.starts, self.rates[:, arm], self.patients[rows], np.exp(hidden))
-
-
 class Fitted(OwnFile, Dialled):
     """Simulate from a teacher model that was fitted to a real cohort, and so has an exact truth.
 
@@ -92,14 +88,18 @@ class Fitted(OwnFile, Dialled):
     ----------
     cohort : str, optional
         One of the shipped cohorts. Without `cohort` or `file`, it is ``colon``.
-    teacher : {"trees", "network"}
-        Boosted trees or a neural network.
-    n : int, optional
-        Rows. By default 1,000 to 4,000 of them train: enough for about 600 events before the horizon.
+    teacher : {"trees", "network", "aft"}
+        Boosted trees or a neural network for the hazard, or a regression for log time.
+    n, events : int, optional
+        Rows; or enough rows that, at the other dials' defaults, about this many training patients have the
+        event before the horizon. By default that is 600 events, within 1,000 to 4,000 training rows.
     benefit : float or "fitted"
         Minus the mean log hazard ratio. "fitted" keeps the teacher's, which may change over time.
     heterogeneity : float or "fitted"
-        The standard deviation of the log hazard ratio between patients.
+        The standard deviation of the log hazard ratio between patients. If both are 0, there is no effect.
+        For "aft", both are converted to the log time ratio that changes the RMST as much.
+    competing_effect : float or "fitted"
+        In a cohort with a competing event, a number replaces the teacher's log hazard ratio for it.
     confounding, treated_share : float or "fitted"
         A number replaces the teacher's model of assignment, or the cohort's share.
     censored_share, censoring_spread : float or "fitted"
@@ -122,8 +122,10 @@ class Fitted(OwnFile, Dialled):
 
     cohort: str | None = None
     teacher: str = "trees"
+    events: Annotated[int, Field(ge=10, le=1_000_000)] | None = None
     benefit: Benefit | AsFitted = 0.3
     heterogeneity: Strength | AsFitted = 0.5
+    competing_effect: Benefit | AsFitted = FITTED
     knowable_share: Share = 0.0
     # These four also take "fitted" here. `_as_numbers` replaces it before the base class's rules see them.
     confounding: Confounding | AsFitted = FITTED  # type: ignore[assignment]
@@ -150,6 +152,8 @@ class Fitted(OwnFile, Dialled):
     def _dials_agree(self) -> Self:
         if self.cohort and self.file:
             raise InputError("Give `cohort` or `file`, not both.")
+        if self.n and self.events:
+            raise InputError("Give `n` or `events`, not both.")
         if not self.knowable_share and (0 < self.prior_coverage < 1 or self.prior_error):
             raise InputError(
                 "By default the effect is the teacher's everywhere, so there are no rules to reveal. "
@@ -162,6 +166,12 @@ class Fitted(OwnFile, Dialled):
         return self.file.stem if self.file else self.cohort or "colon"
 
     @property
+    def tags(self) -> dict[str, str]:
+        defaults = tuple(Fitted.model_fields[dial].default for dial in ("benefit", "heterogeneity"))
+        sizes = {(FITTED, FITTED): "as fitted", defaults: "enlarged", (0, 0): "none"}
+        return {"teacher": self.teacher, "effect": sizes.get((self.benefit, self.heterogeneity), "dialled")}
+
+    @property
     def stream_name(self) -> str:
         return "fitted to a file" if self.file else f"fitted to {self.family}"
 
@@ -172,7 +182,8 @@ class Fitted(OwnFile, Dialled):
 
     @property
     def default_estimand(self) -> Estimand:
-        return RMST(float(self.source.model.horizon))
+        model = self.source.model
+        return (TimeLost if model.competing else RMST)(float(model.horizon))
 
     @property
     def summary(self) -> str:
@@ -185,7 +196,8 @@ class Fitted(OwnFile, Dialled):
             return " ".join([f"{line}.", *cohort.notes])
         entry = COHORTS[cohort.name]
         stands_in = "" if entry.is_treatment else ", standing in for a treatment"
-        return f"{line}{stands_in}, and the event is {entry.outcome}. Data: {entry.credit}."
+        competes = f", with which {entry.competing} competes" if entry.competing else ""
+        return f"{line}{stands_in}, and the event is {entry.outcome}{competes}. Data: {entry.credit}."
 
     def resemblance(self) -> dict[str, Any]:
         """Compare the real cohort with 20,000 rows drawn at these dials.
@@ -200,23 +212,22 @@ class Fitted(OwnFile, Dialled):
         # Only recorded times, because a cohort that counts in months says nothing of the weeks between.
         recorded = np.union1d(0, source.cohort.data.positive_time)
         times = np.unique(recorded[np.searchsorted(recorded, np.linspace(0, horizon, 21), side="right") - 1])
+        index = concordance(simulated.time, simulated.event, baseline.severity, horizon)
         return {
             "times": times.tolist(),
             "real": describe(source.cohort.data, times, source.model.concordance),
-            "simulated": describe(simulated, times, concordance(simulated, baseline.severity, horizon)),
+            "simulated": describe(simulated, times, index),
         }
 
     def baseline(self, seed: int, test_set: bool = False) -> Baseline:
         source = self.source
-        table, model = source.cohort.data.X, source.model
+        table = source.cohort.data.X
         patients, split = self.choose_patients(table, self.n or self._default_rows(), seed, test_set)
         true_regions = TrueRegions.draw(source.ranges, self.knowable_share, seed)
         regions = label_boxes(true_regions.regions, table)
-        control = model.log_baseline[0] + model.over_time(model.risk)
-        rates = np.exp(obey_regions(control, control + self._log_hazard_ratio(), regions[:, None]))
-        outcomes = FittedArms(model.starts, rates, patients, regions[patients])
+        outcomes, competing = self._outcomes(patients, regions), self._competing(patients, regions)
         X = table.take(patients).reset_index(drop=True)
-        return Baseline(X, split, source.severity[patients], outcomes, true_regions, patients)
+        return Baseline(X, split, source.severity[patients], outcomes, true_regions, patients, competing)
 
     def assign(self, baseline: Baseline, others: Floats) -> Floats:
         numbers = self._as_numbers()
@@ -239,7 +250,7 @@ class Fitted(OwnFile, Dialled):
         data = self.source.cohort.data
         numbers = {
             "treated_share": float(data.treatment.mean()),
-            "censored_share": float(1 - data.event.mean()),
+            "censored_share": float(data.censored.mean()),
             "censoring_spread": Dialled.model_fields["censoring_spread"].default,
         }
         return self.model_copy(update={key: numbers[key] for key in numbers if getattr(self, key) == FITTED})
@@ -247,26 +258,35 @@ class Fitted(OwnFile, Dialled):
     def _default_rows(self) -> int:
         # At the default dials, so that a sweep of another dial does not change the size.
         pilot = Fitted(n=PILOT_ROWS, **self.model_dump(include={"cohort", "teacher", *OwnFile.model_fields}))
-        return round(_training_rows(pilot, self.source) / self.split[0])
+        share = _event_share(pilot, self.source)
+        default = np.clip(round(TARGET_EVENTS / max(share, 0.01), -2), *TRAINING_ROWS)
+        return round((self.events / share if self.events else float(default)) / self.split[0])
 
-    def _log_hazard_ratio(self) -> Floats:
-        """The effect on each real patient's log hazard in each interval, after the dials."""
+    def _outcomes(self, patients: Integers, regions: Integers) -> ArmModels:
         model = self.source.model
-        mean = model.log_baseline[1] - model.log_baseline[0] if self.benefit == FITTED else -self.benefit
-        deviation = model.over_time(model.effect)
-        if self.heterogeneity == FITTED:
-            return mean + deviation
-        deviation -= deviation.mean(axis=0)
-        # The intervals hold equal numbers of the cohort's events, so they weigh equally.
-        spread = deviation[:, model.starts < model.horizon].std()
-        return mean + deviation * (self.heterogeneity / spread)
+        mean = None if self.benefit == FITTED else -self.benefit
+        spread = None if self.heterogeneity == FITTED else self.heterogeneity
+        control, effect = model.control(), model.log_hazard_ratio(mean, spread, model.horizon)
+        risk = obey_regions(control, control + effect, regions[:, None])
+        if model.errors is None:
+            return PiecewiseArms(model.starts, np.exp(risk), patients, regions[patients])
+        outcome = AcceleratedOutcome(model.errors, model.slope)
+        return PotentialOutcomes(outcome, risk[patients, :, 0], regions[patients])
+
+    def _competing(self, patients: Integers, regions: Integers) -> PiecewiseArms | None:
+        model = self.source.model.competing
+        if model is None:
+            if self.competing_effect != FITTED:
+                raise InputError(f"{self.family} has no competing event, so leave out competing_effect.")
+            return None
+        effect = model.log_hazard_ratio() if self.competing_effect == FITTED else self.competing_effect
+        return competing_arms(model.starts, model.control(), effect, patients, regions)
 
 
-@lru_cache(maxsize=64)
-def _training_rows(pilot: Fitted, source: Source) -> int:
+@lru_cache(maxsize=256)
+def _event_share(pilot: Fitted, source: Source) -> float:
     data = pilot.sample().data
-    event_share = float(np.mean(data.event & (data.time <= source.model.horizon)))
-    return int(np.clip(round(TARGET_EVENTS / max(event_share, 0.01), -2), *TRAINING_ROWS))
+    return float(np.mean(data.event & (data.time <= source.model.horizon)))
 
 
 @cache

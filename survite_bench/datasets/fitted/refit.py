@@ -6,9 +6,8 @@ published studies again.
 
 import sys
 
-from survite_bench.datasets.fitted.fit import fit_model
+from survite_bench.datasets.fitted.fit import TEACHERS, fit_model
 from survite_bench.datasets.fitted.model import save_shipped
-from survite_bench.datasets.fitted.teachers import TEACHERS
 from survite_bench.datasets.parts.cohort_table import TAUGHT
 from survite_bench.datasets.parts.real import survset_cohort
 

@@ -8,21 +8,19 @@ import numpy as np
 
 from survite_bench.arrays import Floats
 from survite_bench.core.data import ARMS, SurvivalData
-from survite_bench.core.kaplan_meier import kaplan_meier
-from survite_bench.metrics.factual import FactualScorer
-
-
-def concordance(data: SurvivalData, risk: Floats, horizon: float) -> float:
-    """Compute Harrell's index of a risk score, over the events up to the horizon."""
-    return FactualScorer(data.time, data.event, np.array([horizon])).concordance(-risk[:, None])
+from survite_bench.core.kaplan_meier import aalen_johansen
 
 
 def describe(data: SurvivalData, times: Floats, concordance: float) -> dict[str, Any]:
-    """Give one side of `Dataset.resemblance`, in plain Python numbers."""
-    time = data.positive_time
-    arms = {name: data.treatment == arm for arm, name in enumerate(ARMS)}
-    curves = {name: kaplan_meier(time[rows], data.event[rows]).at(times) for name, rows in arms.items()}
-    shares = {"treated_share": data.treatment.mean(), "censored_share": 1 - data.event.mean()}
+    """Give one side of `Dataset.resemblance`, in plain Python numbers.
+
+    Each curve is 1 minus the event's cumulative incidence, which is Kaplan-Meier's if no event competes.
+    """
+    time, curves = data.positive_time, {}
+    for arm, name in enumerate(ARMS):
+        rows = data.treatment == arm
+        curves[name] = 1 - aalen_johansen(time[rows], data.event[rows], data.competing[rows]).at(times)
+    shares = {"treated_share": data.treatment.mean(), "censored_share": data.censored.mean()}
     return {
         key: np.round(value, 4).tolist()
         for key, value in {**curves, **shares, "concordance": concordance}.items()

@@ -19,7 +19,7 @@ from survite_bench.core.estimands import RMST, Estimand
 from survite_bench.datasets.parts.holdout import Resizable
 from survite_bench.datasets.parts.knowledge import TrueRegions
 from survite_bench.datasets.parts.mechanisms import bounded_propensity, correlated, scaled_censoring
-from survite_bench.datasets.parts.outcomes import HORIZON, ArmModels
+from survite_bench.datasets.parts.outcomes import HORIZON, ArmModels, PiecewiseArms
 from survite_bench.datasets.parts.resampling import resample, resample_test_set
 from survite_bench.seeds import stream
 from survite_bench.simulate import PAPER_SPLIT, Share, Size, Split, SplitShares, assemble, factual
@@ -40,7 +40,7 @@ class Baseline:
     """The covariates, split and outcome models of a draw, before anyone is treated or censored.
 
     `severity` is a standardised prognostic score, of shape (n,). Higher is worse. If the rows come from a
-    real table, `patients` may give the patient behind each.
+    real table, `patients` may give the patient behind each. `competing` models a competing event, if any.
     """
 
     X: pd.DataFrame
@@ -49,6 +49,7 @@ class Baseline:
     outcomes: ArmModels
     true_regions: TrueRegions
     patients: Integers | None = None
+    competing: PiecewiseArms | None = None
 
 
 class Dialled(Resizable):
@@ -165,9 +166,9 @@ class Dialled(Resizable):
         return bounded_propensity(score, self.propensity_bounds, self.treated_share)
 
     def censoring_times(self, times: Floats, severity: Floats, noise: Floats, fresh: Floats) -> Floats:
-        """Draw the censoring times, given the event `times` in the arms received.
+        """Draw the censoring times, given the `times` of the first event in the arms received.
 
-        `noise` is the standard normal variable that produced those times, and `fresh` an independent one.
+        `noise` is the standard normal variable behind the event of interest, and `fresh` an independent one.
         """
         share = self.censored_share
         if share is None:
@@ -208,20 +209,26 @@ class Dialled(Resizable):
         propensity = self.assign(baseline, hidden + joint)
         treatment = random("assignment").random(n) < propensity
 
-        control = normal("outcome", "control")
-        treated = correlated(control, normal("outcome", "treated"), self.outcome_correlation)
-        noise = np.column_stack([control, treated])
-        times = baseline.outcomes.times(noise, hidden)
-        truth = Truth(times, propensity, baseline.outcomes.expectation(self.hidden_confounding))
+        def both_arms(name: str) -> Floats:
+            control, fresh = normal(name, "control"), normal(name, "treated")
+            return np.column_stack([control, correlated(control, fresh, self.outcome_correlation)])
 
-        censoring = self.censor(
-            baseline, factual(times, treatment), factual(noise, treatment), normal("censoring")
-        )
+        noise = both_arms("outcome")
+        times, competing = baseline.outcomes.times(noise, hidden), np.full((n, 2), np.inf)
+        if baseline.competing:
+            competing = baseline.competing.times(both_arms("competing"))
+        expected = baseline.outcomes.expectation(self.hidden_confounding, baseline.competing)
+        truth = Truth(np.where(times <= competing, times, np.inf), propensity, expected)
+
+        first = factual(np.minimum(times, competing), treatment)
+        censoring = self.censor(baseline, first, factual(noise, treatment), normal("censoring"))
         prior, achieved = baseline.true_regions.reveal(
             self.prior_coverage, self.prior_error, seed, baseline.X, baseline.outcomes.regions
         )
         X = _with_columns(baseline.X, instruments | irrelevant)
-        return assemble(X, truth, treatment, censoring, baseline.split, prior, achieved)
+        return assemble(
+            X, truth, treatment, censoring, baseline.split, prior, achieved, factual(competing, treatment)
+        )
 
 
 def _with_columns(X: pd.DataFrame, columns: dict[str, Floats]) -> pd.DataFrame:

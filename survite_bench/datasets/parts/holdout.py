@@ -7,10 +7,8 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from survite_bench.arrays import Floats, Integers, Rows
-from survite_bench.core.data import SurvivalData
 from survite_bench.core.dataset import Dataset, Draw, Truth
 from survite_bench.core.estimands import Estimand
 from survite_bench.seeds import derive
@@ -45,13 +43,9 @@ class Resizable(Dataset):
 def _with_test_set(draw: Draw, test: Draw) -> Draw:
     """The training rows of `draw`, then its validation rows, then all the rows of `test`."""
     kept = np.concatenate([draw.train_rows, draw.validation_rows])
-
-    def joined(first: object, second: object, *names: str) -> list[Floats]:
-        return [np.concatenate([getattr(first, name)[kept], getattr(second, name)]) for name in names]
-
-    X = pd.concat([draw.data.X.take(kept), test.data.X], ignore_index=True)
-    data = SurvivalData(X, *joined(draw.data, test.data, "treatment", "time", "event"))
-    times, propensity = joined(draw.truth, test.truth, "potential_times", "propensity")
+    data = draw.data.take(kept).join(test.data)
+    times = np.concatenate([draw.truth.potential_times[kept], test.truth.potential_times])
+    propensity = np.concatenate([draw.truth.propensity[kept], test.truth.propensity])
     truth = Truth(times, propensity, partial(_expected, draw.truth, kept, test.truth))
     train, validation, rest = np.split(np.arange(len(data)), [len(draw.train_rows), len(kept)])
     return replace(draw, data=data, truth=truth, train_rows=train, validation_rows=validation, test_rows=rest)

@@ -1,4 +1,4 @@
-"""Distributions of a survival time, with parameters of shape (n,) and every estimand in closed form."""
+"""Distributions of a survival time, with parameters of shape (n,) and the exact value of every estimand."""
 
 from __future__ import annotations
 
@@ -6,12 +6,15 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import special
 
 from survite_bench.arrays import Floats, Integers, Rows
-from survite_bench.core.estimands import Estimand, SurvivalProbability
+from survite_bench.core.errors import InputError
+from survite_bench.core.estimands import Estimand
+from survite_bench.simulate import NO_MEAN, value_of
 
 
 class Law(ABC):
@@ -29,9 +32,7 @@ class Law(ABC):
         """The estimand's value for each patient."""
         # A cumulative hazard that overflows at a distant time rightly makes survival 0.
         with np.errstate(over="ignore"):
-            if isinstance(estimand, SurvivalProbability):
-                return self.survival(estimand.time)
-            return self.restricted_mean(estimand.truncation_time)
+            return value_of(estimand, self.survival, self.restricted_mean)
 
 
 class ContinuousLaw(Law):
@@ -40,6 +41,11 @@ class ContinuousLaw(Law):
     @abstractmethod
     def times(self, noise: Floats) -> Floats:
         """Times that rise with standard normal `noise`."""
+
+    @property
+    def jumps(self) -> Floats:
+        """The times at which the hazard jumps."""
+        return np.empty(0)
 
 
 def unit_exponential(noise: Floats) -> Floats:
@@ -94,22 +100,50 @@ class Weibull(ContinuousLaw):
 
 @dataclass(frozen=True)
 class LogNormal(ContinuousLaw):
-    """log T is normal, with mean `location` and standard deviation 1."""
+    """log T is normal, with mean `location` and standard deviation `spread`."""
 
     location: Floats
+    spread: float = 1.0
 
     def times(self, noise: Floats) -> Floats:
-        return np.exp(self.location + noise)
+        return np.exp(self.location + self.spread * noise)
 
     def survival(self, time: float) -> Floats:
-        return np.asarray(special.ndtr(self.location - math.log(time)))
+        return np.asarray(special.ndtr((self.location - math.log(time)) / self.spread))
 
     def restricted_mean(self, horizon: float) -> Floats:
-        mean = np.exp(self.location + 0.5)
+        mean = np.exp(self.location + self.spread**2 / 2)
         if math.isinf(horizon):
             return mean
-        before = mean * special.ndtr(math.log(horizon) - self.location - 1)
+        before = mean * special.ndtr((math.log(horizon) - self.location) / self.spread - self.spread)
         return np.asarray(before + horizon * self.survival(horizon))
+
+
+@dataclass(frozen=True)
+class LogNormalMixture(ContinuousLaw):
+    """log T is `location` plus an error from a mixture of normal distributions.
+
+    `errors` has a row for each of them: its weight, mean and standard deviation.
+    """
+
+    location: Floats
+    errors: Floats
+
+    def _parts(self) -> Iterator[tuple[float, LogNormal]]:
+        return ((weight, LogNormal(self.location + mean, spread)) for weight, mean, spread in self.errors)
+
+    def times(self, noise: Floats) -> Floats:
+        # The error's quantiles have no closed form, so they are read off a fine table.
+        weights, means, spreads = self.errors.T
+        table = np.sort(means + spreads * np.linspace(-6, 6, 2001)[:, None], axis=None)
+        below = (weights * special.ndtr((table[:, None] - means) / spreads)).sum(axis=1)
+        return np.asarray(np.exp(self.location + np.interp(special.ndtr(noise), below, table)))
+
+    def survival(self, time: float) -> Floats:
+        return np.asarray(sum(weight * part.survival(time) for weight, part in self._parts()))
+
+    def restricted_mean(self, horizon: float) -> Floats:
+        return np.asarray(sum(weight * part.restricted_mean(horizon) for weight, part in self._parts()))
 
 
 @dataclass(frozen=True)
@@ -124,6 +158,14 @@ class PiecewiseExponential(ContinuousLaw):
     rates: Floats
     patients: Integers
     frailty: Floats | float = 1.0
+
+    @property
+    def jumps(self) -> Floats:
+        return self.starts
+
+    def hazard(self, time: float) -> Floats:
+        """Every row's hazard at a positive time."""
+        return np.asarray(self.rates[self.patients, np.searchsorted(self.starts, time) - 1] * self.frailty)
 
     def _intervals(self, end: float) -> Iterator[tuple[float, Floats]]:
         """The width of each interval's part before `end`, and every row's hazard in it."""
@@ -147,6 +189,44 @@ class PiecewiseExponential(ContinuousLaw):
             area -= alive * np.expm1(-rate * width) / rate
             alive *= np.exp(-rate * width)
         return area
+
+
+@dataclass(frozen=True)
+class Subdistribution(Law):
+    """A time from the law `event`, which is infinite if an independent time from `competing` comes first.
+
+    Write S for the chance of having had neither, and r for the competing hazard. A patient is spared the
+    event by being free of both, or by having had the competing one: P(T > t) = S(t) + int_0^t S(u) r(u) du.
+    Its integral is E[min(T, h)] = int_0^h S(u) (1 + (h - u) r(u)) du.
+    """
+
+    event: ContinuousLaw
+    competing: PiecewiseExponential
+
+    def survival(self, time: float) -> Floats:
+        return self._neither(time) + self._integrate(self.competing.hazard, time)
+
+    def restricted_mean(self, horizon: float) -> Floats:
+        if math.isinf(horizon):
+            raise InputError(NO_MEAN)
+        return self._integrate(lambda time: 1 + (horizon - time) * self.competing.hazard(time), horizon)
+
+    def _neither(self, time: float) -> Floats:
+        return self.event.survival(time) * self.competing.survival(time)
+
+    def _integrate(self, factor: Callable[[float], Floats], end: float) -> Floats:
+        """Integrate S times `factor` by Gauss-Legendre, on panels that end at each jump and halve toward 0.
+
+        The rule is not adaptive, so equal hazards give equal values, and no effect is exactly 0.
+        """
+        edges = np.unique(np.r_[0, end / 2.0 ** np.arange(20), self.event.jumps, self.competing.jumps])
+        nodes, weights = special.roots_sh_legendre(12)
+        terms = (
+            (high - low) * weight * self._neither(time) * factor(time)
+            for low, high in pairwise(edges[edges <= end])
+            for time, weight in zip(low + (high - low) * nodes, weights, strict=True)
+        )
+        return np.asarray(sum(terms))
 
 
 @dataclass(frozen=True)

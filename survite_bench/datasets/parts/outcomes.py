@@ -5,18 +5,29 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
 
 from survite_bench.arrays import Flags, Floats, Integers, Rows
 from survite_bench.core.prior import Knowledge
-from survite_bench.datasets.parts.laws import ContinuousLaw, Expectation, Gompertz, LogNormal, Weibull
+from survite_bench.datasets.parts.laws import (
+    ContinuousLaw,
+    Expectation,
+    Gompertz,
+    Law,
+    LogNormal,
+    LogNormalMixture,
+    PiecewiseExponential,
+    Subdistribution,
+    Weibull,
+)
 
 HORIZON = 1000.0
 # In every model, an untreated patient whose risk is 0 survives to the horizon with this probability.
 TYPICAL_SURVIVAL = 0.6
-_TYPICAL_HAZARD = -math.log(TYPICAL_SURVIVAL)
+TYPICAL_HAZARD = -math.log(TYPICAL_SURVIVAL)
 # In a region of benefit, treatment lowers the risk by at least this much: a hazard ratio of 0.61.
 LEAST_BENEFIT = 0.5
 
@@ -47,7 +58,7 @@ class GompertzOutcome(Outcome):
     """Proportional hazards that grow exponentially: by default, e-fold up to the horizon."""
 
     growth: float = 1 / HORIZON
-    rate: float = _TYPICAL_HAZARD / HORIZON / math.expm1(1)
+    rate: float = TYPICAL_HAZARD / HORIZON / math.expm1(1)
 
     def law(self, risk: Floats, reshaped: Flags) -> ContinuousLaw:
         return Gompertz(self.rate * np.exp(risk), self.growth)
@@ -58,7 +69,7 @@ class WeibullOutcome(Outcome):
 
     def law(self, risk: Floats, reshaped: Flags) -> ContinuousLaw:
         shape = 1.3
-        return Weibull(HORIZON * (_TYPICAL_HAZARD * np.exp(risk)) ** (-1 / shape), shape)
+        return Weibull(HORIZON * (TYPICAL_HAZARD * np.exp(risk)) ** (-1 / shape), shape)
 
 
 class LogNormalOutcome(Outcome):
@@ -80,8 +91,19 @@ class CrossingOutcome(Outcome):
     def law(self, risk: Floats, reshaped: Flags) -> ContinuousLaw:
         rising, falling = 1.6, 0.8
         shape = np.where(reshaped, falling, rising)
-        hazard_at_crossing = _TYPICAL_HAZARD * 0.5**rising * np.exp(risk)
+        hazard_at_crossing = TYPICAL_HAZARD * 0.5**rising * np.exp(risk)
         return Weibull(HORIZON / 2 * hazard_at_crossing ** (-1 / shape), shape)
+
+
+@dataclass(frozen=True)
+class AcceleratedOutcome(Outcome):
+    """A unit of risk lowers log time by `slope`. The `errors` are those of `LogNormalMixture`."""
+
+    errors: Floats
+    slope: float
+
+    def law(self, risk: Floats, reshaped: Flags) -> ContinuousLaw:
+        return LogNormalMixture(-self.slope * risk, self.errors)
 
 
 OUTCOMES: dict[str, Outcome] = {
@@ -111,11 +133,17 @@ class ArmModels(ABC):
         """Compute T(0) and T(1) from standard normal noise, both of shape (n, 2)."""
         return np.column_stack([self.law(arm, slice(None), hidden).times(noise[:, arm]) for arm in (0, 1)])
 
-    def expectation(self, hidden_strength: float = 0.0) -> Expectation:
+    def expectation(
+        self, hidden_strength: float = 0.0, competing: PiecewiseArms | None = None
+    ) -> Expectation:
         """Give the truth, averaged over a hidden shift of plus or minus `hidden_strength` in the risk."""
+        law = partial(self._unless_preceded, competing) if competing else self.law
         if not hidden_strength:
-            return Expectation(self.law)
-        return Expectation(self.law, (-hidden_strength, hidden_strength), (0.5, 0.5))
+            return Expectation(law)
+        return Expectation(law, (-hidden_strength, hidden_strength), (0.5, 0.5))
+
+    def _unless_preceded(self, competing: PiecewiseArms, arm: int, rows: Rows, hidden: float) -> Law:
+        return Subdistribution(self.law(arm, rows, hidden), competing.law(arm, rows, 0.0))
 
 
 @dataclass(frozen=True)
@@ -129,3 +157,27 @@ class PotentialOutcomes(ArmModels):
     def law(self, arm: int, rows: Rows, hidden: Floats | float) -> ContinuousLaw:
         reshaped = (self.regions[rows] == Knowledge.UNKNOWN) & (arm == 1)
         return self.outcome.law(self.risk[rows, arm] + hidden, reshaped)
+
+
+@dataclass(frozen=True)
+class PiecewiseArms(ArmModels):
+    """Each distinct patient's hazard `rates`, of shape (patients, 2, k), and the patient behind each row."""
+
+    starts: Floats
+    rates: Floats
+    patients: Integers
+    regions: Integers
+
+    def law(self, arm: int, rows: Rows, hidden: Floats | float) -> PiecewiseExponential:
+        return PiecewiseExponential(self.starts, self.rates[:, arm], self.patients[rows], np.exp(hidden))
+
+
+def competing_arms(
+    starts: Floats, control: Floats, effect: Floats | float, patients: Integers, regions: Integers
+) -> PiecewiseArms:
+    """Give a competing event's models, from each patient's log hazards (n, k) and the `effect` on them.
+
+    Treatment leaves them alone in the regions where the effect's sign is fixed, so that the rules stay true.
+    """
+    treated = control + effect * (regions == Knowledge.UNKNOWN)[:, None]
+    return PiecewiseArms(starts, np.exp(np.stack([control, treated], axis=1)), patients, regions[patients])

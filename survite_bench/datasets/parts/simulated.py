@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from survite_bench.arrays import Floats
-from survite_bench.core.errors import unknown
+from survite_bench.core.errors import InputError, unknown
+from survite_bench.core.estimands import Estimand, TimeLost
 from survite_bench.datasets.parts.dials import Baseline, Benefit, Dialled, Strength
 from survite_bench.datasets.parts.knowledge import TrueRegions, label_boxes
-from survite_bench.datasets.parts.outcomes import OUTCOMES, PotentialOutcomes, obey_regions
+from survite_bench.datasets.parts.mechanisms import correlated
+from survite_bench.datasets.parts.outcomes import (
+    HORIZON,
+    OUTCOMES,
+    TYPICAL_HAZARD,
+    PotentialOutcomes,
+    competing_arms,
+    obey_regions,
+)
 from survite_bench.datasets.parts.ranges import Ranges
 from survite_bench.datasets.parts.surfaces import SURFACES
 from survite_bench.seeds import stream
@@ -56,6 +66,11 @@ class Simulated(Dialled):
         outside the regions.
     knowable_share : float
         Share of patients in regions where the effect's sign is fixed. The default is that of `actg`.
+    competing_share : float
+        A competing event's share of a typical untreated patient's cumulative hazard up to 1,000 days. Its
+        hazard is constant in time, and follows f and a third surface equally.
+    competing_effect : float
+        The treatment's log hazard ratio for the competing event, outside the regions.
     """
 
     outcome: str = "weibull"
@@ -64,6 +79,8 @@ class Simulated(Dialled):
     benefit: Benefit = 0.3
     heterogeneity: Strength = 0.4
     knowable_share: Share = 0.5
+    competing_share: Annotated[float, Field(ge=0, le=0.95)] = 0.0
+    competing_effect: Benefit = 0.0
 
     @field_validator("outcome", "surface")
     @classmethod
@@ -73,22 +90,42 @@ class Simulated(Dialled):
             raise unknown(str(about.field_name), name, known)
         return name
 
+    @model_validator(mode="after")
+    def _has_a_competing_event(self) -> Self:
+        if self.competing_effect and not self.competing_share:
+            raise InputError("With competing_effect, also set competing_share, such as to 0.4.")
+        return self
+
+    @property
+    def default_estimand(self) -> Estimand:
+        return TimeLost(HORIZON) if self.competing_share else super().default_estimand
+
     @property
     def outcome_summary(self) -> str:
         """A few words on the outcomes, for `summary`."""
-        return f"{self.outcome} outcomes on {self.surface} random surfaces"
+        competing = ", and a competing event" if self.competing_share else ""
+        return f"{self.outcome} outcomes on {self.surface} random surfaces{competing}"
 
     def add_outcomes(
         self, population: Population, X: pd.DataFrame, features: Floats, split: Split, seed: int
     ) -> Baseline:
         """Draw the surfaces and regions, and apply them to covariates `X` and their `features`."""
-        severity, modifier = (
-            SURFACES[self.surface](population.features, size, stream(seed, self.stream_name, name))(features)
-            for name, size in (("prognosis", PROGNOSTIC_COVARIATES), ("effect", EFFECT_MODIFIERS))
-        )
+
+        def surface(name: str, size: int) -> Floats:
+            return SURFACES[self.surface](population.features, size, stream(seed, self.stream_name, name))(
+                features
+            )
+
+        severity, modifier = surface("prognosis", PROGNOSTIC_COVARIATES), surface("effect", EFFECT_MODIFIERS)
         true_regions = TrueRegions.draw(population.ranges, self.knowable_share, seed)
         regions = label_boxes(true_regions.regions, X)
         control = self.prognosis * severity
         risk = obey_regions(control, control + self.heterogeneity * modifier - self.benefit, regions)
         outcomes = PotentialOutcomes(OUTCOMES[self.outcome], risk, regions)
-        return Baseline(X, split, severity, outcomes, true_regions)
+        if not self.competing_share:
+            return Baseline(X, split, severity, outcomes, true_regions)
+        rate = self.competing_share / (1 - self.competing_share) * TYPICAL_HAZARD / HORIZON
+        frailty = correlated(severity, surface("competing", PROGNOSTIC_COVARIATES), 0.5**0.5)
+        log_hazard = np.log(rate) + self.prognosis * frailty[:, None]
+        competing = competing_arms(np.zeros(1), log_hazard, self.competing_effect, np.arange(len(X)), regions)
+        return Baseline(X, split, severity, outcomes, true_regions, competing=competing)

@@ -8,11 +8,10 @@ from scipy.special import expit
 
 import survite_bench as sb
 from survite_bench.datasets.fitted import generator
-from survite_bench.datasets.fitted.fit import choose_horizon, fit_model
+from survite_bench.datasets.fitted.fit import TEACHERS, choose_horizon, fit_model
 from survite_bench.datasets.fitted.generator import Fitted
 from survite_bench.datasets.fitted.likelihoods import Logistic, PiecewiseHazard
 from survite_bench.datasets.fitted.model import load_shipped
-from survite_bench.datasets.fitted.teachers import TEACHERS
 from survite_bench.datasets.parts.real import RealCohort, survset_cohort
 
 ROLES = {"time": "days", "event": "died", "treatment": "drug"}

@@ -10,9 +10,9 @@ from scipy.integrate import trapezoid
 import survite_bench as sb
 from survite_bench.core.data import ARMS
 from survite_bench.core.prior import Knowledge
+from survite_bench.datasets.fitted.fit import TEACHERS
 from survite_bench.datasets.fitted.generator import Fitted
 from survite_bench.datasets.fitted.model import load_shipped
-from survite_bench.datasets.fitted.teachers import TEACHERS
 from survite_bench.datasets.parts.cohort_table import cohorts_of
 from survite_bench.datasets.parts.real import survset_cohort
 from survite_bench.studies.study import load_study

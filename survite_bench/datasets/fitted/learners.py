@@ -1,6 +1,6 @@
-"""The two teachers. They are written for this purpose alone, and share no model code with any method.
+"""How the teachers learn. The three learners are written for this alone, and share no code with any method.
 
-A teacher maps features to a few scores for each patient. It is a Python generator that yields every
+A learner maps features to a few scores for each patient. It is a Python generator that yields every
 patient's scores after each step of training, so that `cross_fit` can choose when to stop.
 """
 
@@ -18,7 +18,7 @@ from survite_bench.datasets.fitted.likelihoods import Likelihood
 
 # Each step yields all patients' scores, and the loss of those who are held out.
 Steps: TypeAlias = Iterator[tuple[Floats, float]]
-Teacher: TypeAlias = Callable[[Floats, Likelihood, Flags, np.random.Generator], Steps]
+Learner: TypeAlias = Callable[[Floats, Likelihood, Flags, np.random.Generator], Steps]
 
 FOLDS, PATIENCE, MOST_STEPS = 5, 20, 300
 
@@ -89,17 +89,33 @@ def network(features: Floats, likelihood: Likelihood, train: Flags, random: np.r
             parameter -= rate * (direction + decay * parameter)
 
 
-TEACHERS: dict[str, Teacher] = {"trees": trees, "network": network}
+def regression(features: Floats, likelihood: Likelihood, train: Flags, random: np.random.Generator) -> Steps:
+    """Fit linear terms and up to 200 random products of two features, squares included, by gradient descent.
+
+    Stopping early shrinks them, as a ridge penalty would. Together the products have about a quarter of the
+    linear terms' variance, so they are shrunk more. The constant has the most, so it is hardly shrunk.
+    """
+    patients, count = features.shape
+    first, second = random.permutation(np.transpose(np.triu_indices(count)))[:200].T
+    products = features[:, first] * features[:, second] * np.sqrt(count / len(first) / 4)
+    design = np.column_stack([np.full(patients, 3.0), features, products - products.mean(axis=0)])
+    rate = 0.5 / np.linalg.eigvalsh(design.T @ design / patients)[-1]
+    scores = np.zeros((patients, likelihood.outputs))
+    while True:
+        loss, gradient, curvature = likelihood.evaluate(scores, train)
+        yield scores, float(loss[~train].sum())
+        slopes = design.T @ (gradient * train[:, None]) / curvature[train].sum()
+        scores = scores - design @ (rate * slopes)
 
 
 def cross_fit(
-    teacher: Teacher,
+    learner: Learner,
     features: Floats,
     likelihood: Likelihood,
     random: np.random.Generator,
     least_steps: int = 0,
 ) -> tuple[Floats, Floats]:
-    """Train five copies of a teacher, each without one fold, until their total held-out loss is lowest.
+    """Train five copies of a learner, each without one fold, until their total held-out loss is lowest.
 
     Returns
     -------
@@ -110,7 +126,7 @@ def cross_fit(
     """
     folds = stratified_folds(likelihood.strata, FOLDS, random)
     copies = [
-        teacher(features, likelihood, folds != fold, child) for fold, child in enumerate(random.spawn(FOLDS))
+        learner(features, likelihood, folds != fold, child) for fold, child in enumerate(random.spawn(FOLDS))
     ]
     lowest, best_step, best = np.inf, least_steps, np.empty(0)
     for step, results in enumerate(zip(*copies, strict=True)):
