@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 import survite_bench as sb
-from survite_bench.plugins.builtin import STUDIES
-from survite_bench.runner.folder import PUBLISHED, publish
+from survite_bench.runner.publish import publish
+from survite_bench.studies.builtin import PUBLISHED, STUDIES
 from survite_bench.studies.study import load_study
 
 REPORTS = Path("reports")

@@ -3,6 +3,7 @@
 Names are imported on first use, so that the command line starts quickly.
 """
 
+import time
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
     from survite_bench.testing import check as check
 
 __version__ = "0.2.0"
+# A file that is edited after this may differ from the code in memory.
+IMPORTED_AT = time.time()
 
 _EXPORTS = {
     "analysis": ["Analysis", "analyze"],

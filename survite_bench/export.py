@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -20,7 +19,8 @@ from survite_bench.io import write_csv
 from survite_bench.io.folders import require_writable
 from survite_bench.runner import console
 from survite_bench.runner.draws import Replicate
-from survite_bench.runner.plan import plan_scenarios
+from survite_bench.runner.plan import make_manifest, plan_scenarios
+from survite_bench.runner.survey import Draws
 from survite_bench.studies.study import Study, load_study
 
 MOST_VALUES = 100_000_000
@@ -115,15 +115,20 @@ def export_study(
     chosen, out = chosen.overriding(replicates=replicates), Path(out)
     require_writable(out, "an export")
     planned = plan_scenarios(chosen, project, scenarios)
-    sizes = [
-        Replicate(each, 0, chosen.seed).draw.data.X.size for each in console.slow("Sized:", planned, progress)
-    ]
-    _require_size(sum(sizes) * chosen.replicates)
-    places = list(itertools.product(enumerate(planned, start=1), range(chosen.replicates)))
+    folders = {
+        each.record.name: f"{number}-" + re.sub(r"\W+", "-", each.record.name, flags=re.ASCII)[:60].strip("-")
+        for number, each in enumerate(planned, start=1)
+    }
+    manifest = make_manifest(chosen, project, planned, "")
+    first = Draws(planned, manifest.model_copy(update={"replicates": 1}), project).checked(progress)
+    _require_size(chosen.replicates * sum(draw.draw.data.X.size for _, draw in first if draw))
     index = []
-    for (number, scenario), replicate in console.slow("Exported draws:", places, progress):
-        folder = f"{number}-" + re.sub(r"\W+", "-", scenario.record.name, flags=re.ASCII)[:60].strip("-")
-        index.append(_write_draw(Replicate(scenario, replicate, chosen.seed), out, f"{folder}/{replicate}"))
+    for entry, draw in Draws(planned, manifest, project).checked(progress):
+        if draw:
+            index.append(_write_draw(draw, out, f"{folders[entry.scenario]}/{entry.replicate}"))
+        elif progress:
+            console.say(f"Left out: {entry.skipped}")
+    index.sort(key=lambda line: list(folders).index(str(line["scenario"])))
     write_csv(draws := pd.DataFrame(index), out / "draws.csv")
     return draws
 
@@ -133,12 +138,12 @@ def _write_draw(replicate: Replicate, out: Path, stem: str) -> dict[str, object]
     draw, task = replicate.draw, replicate.task
     own = _own_columns(draw, task.estimand, replicate.replicate).drop(columns="estimand")
     own.insert(0, "scenario", replicate.scenario.name)
-    own.insert(2, "row", own.index)
+    own.insert(2, "row", replicate.row_names)
     names = _free_names(list(draw.data.X.columns), own.columns)
     own = own.iloc[np.concatenate([draw.train_rows, draw.validation_rows, draw.test_rows]).astype(int)]
-    outcomes = ["treatment", "time", "event"]
-    visible = own.filter(regex="^(?!true_)").astype({"treatment": "Int64", "event": "Int64"})
-    visible.loc[(visible["split"] == "test").to_numpy(), outcomes] = None
+    flags = own.columns.intersection(["treatment", "event", "competing"])
+    visible = own.filter(regex="^(?!true_)").astype(dict.fromkeys(flags, "Int64"))
+    visible.loc[(visible["split"] == "test").to_numpy(), [*flags, "time"]] = None
     covariates = draw.data.X.rename(columns=names).iloc[own.index]
     files = {"data": f"data/{stem}.csv", "rules": "", "truth": f"truth/{stem}.csv"}
     write_csv(pd.concat([visible, covariates], axis=1), out / files["data"])
@@ -190,6 +195,7 @@ def _own_columns(draw: Draw, estimand: Estimand, replicate: int) -> pd.DataFrame
             "treatment": data.treatment,
             "time": data.time,
             "event": data.event.astype(int),
+            **({"competing": data.competing.astype(int)} if estimand.competing else {}),
             "prior": labels,
             "estimand": str(estimand),
             **hidden,

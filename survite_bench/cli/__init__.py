@@ -1,5 +1,7 @@
 """The ``survite-bench`` command. Each command imports what it needs, so that ``--help`` is quick."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -41,6 +43,9 @@ def _options(
 
 
 def main() -> None:
+    # The collector would otherwise walk the libraries' objects again and again as they load, and at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     token = ON_COMMAND_LINE.set(True)
     try:
         app(prog_name="survite-bench")

@@ -13,27 +13,36 @@ from typer import Argument
 
 from survite_bench.cli.studies import Params, parse_params
 from survite_bench.core.errors import InputError
-from survite_bench.plugins.builtin import STUDIES
 from survite_bench.plugins.registry import Kind, discover
+from survite_bench.studies.builtin import STUDIES, titled
 
-_HEADINGS: dict[Kind, str] = {"method": "Methods", "dataset": "Data sets", "metric": "Metrics"}
+_HEADINGS: dict[Kind, str] = {
+    "method": "Methods",
+    "dataset": "Data sets",
+    "metric": "Metrics",
+    "selector": "Selectors",
+}
 
 
 class Starter(StrEnum):
     method = "method"
     dataset = "dataset"
     metric = "metric"
+    selector = "selector"
     study = "study"
 
 
 def list_plugins() -> None:
-    """List the methods, data sets, metrics and studies."""
+    """List the methods, data sets, metrics, selectors and studies."""
     sections = {
         heading: [(plugin.name, plugin.summary or f"From {plugin.origin}") for plugin in discover(kind)]
         for kind, heading in _HEADINGS.items()
     }
     sections["Studies"] = [
-        (name, tomllib.loads(path.read_text(encoding="utf-8"))["description"].partition(". ")[0].rstrip("."))
+        (
+            titled(name),
+            tomllib.loads(path.read_text(encoding="utf-8"))["description"].partition(". ")[0].rstrip("."),
+        )
         for name, path in STUDIES.items()
     ]
     width = max(len(name) for rows in sections.values() for name, _ in rows)
@@ -46,7 +55,7 @@ def new(
     kind: Annotated[Starter, Argument(help="What to start.")],
     name: Annotated[str, Argument(help="Its name, which is also its file's.")],
 ) -> None:
-    """Write a working, commented method, data set, metric or study to start from."""
+    """Write a working, commented method, data set, metric, selector or study to start from."""
     from jinja2 import Environment, PackageLoader
 
     from survite_bench.studies.record import REFERENCES
@@ -74,7 +83,7 @@ def new(
 
 
 def check(
-    name: Annotated[str, Argument(help="A method's or data set's name.")], param: Params = None
+    name: Annotated[str, Argument(help="A method's, data set's or selector's name.")], param: Params = None
 ) -> None:
     """Run the conformance checks on a plugin. Exits 1 if one fails."""
     from survite_bench.testing import findings

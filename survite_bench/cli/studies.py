@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from survite_bench.core.errors import InputError, unknown
-from survite_bench.plugins.builtin import STUDIES
+from survite_bench.studies.builtin import STUDIES, without_version
 
 if TYPE_CHECKING:
     from survite_bench.report import RunResult
@@ -17,9 +17,10 @@ if TYPE_CHECKING:
 Params = Annotated[
     list[str] | None, Option("--param", metavar="NAME=VALUE", help="Set a parameter or dial. Repeatable.")
 ]
-StudyName = Annotated[str, Argument(help="A built-in study's name, or a TOML file.")]
+StudyName = Annotated[str, Argument(help="A built-in study, such as arena or arena@2, or a TOML file.")]
 Scenarios = Annotated[str | None, Option(metavar="A,B", help="Only these scenarios.")]
 Replicates = Annotated[int | None, Option(metavar="N", help="Replace the study's count.")]
+Focus = Annotated[str | None, Option(metavar="A,B", help="Test these rows against every rival.")]
 Against = Annotated[str | None, Option(metavar="DIR|published", help="Rank against an earlier run's scores.")]
 
 
@@ -31,6 +32,7 @@ def run(
     replicates: Replicates = None,
     jobs: Annotated[int | None, Option(metavar="N", help="Workers; by default, as many as fit.")] = None,
     against: Against = None,
+    focus: Focus = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Fit on a Dask cluster.")] = None,
     shard: Annotated[str, Option(metavar="I/N", help="Run part I of N, counted from 1.")] = "1/1",
     refit: Annotated[str | None, Option(metavar="A,B", help="Discard these methods' stored cells.")] = None,
@@ -48,13 +50,14 @@ def run(
         "replicates": replicates,
         "jobs": jobs,
         "against": against,
+        "focus": focus,
         "scheduler": scheduler,
         "shard": shard,
         "retry_failed": retry_failed,
         "in_process": in_process,
     }
     if dry_run:
-        typer.echo(console.describe(api.count(study, out, **options)))
+        typer.echo(api.count(study, out, **options))
         return
     try:
         result = api.run(study, out, **options)
@@ -78,11 +81,12 @@ def report(
     ],
     out: Annotated[Path | None, Option(metavar="DIR", help="Where to write; the first by default.")] = None,
     metric: Annotated[str | None, Option(metavar="NAME", help="Rank and test on this metric.")] = None,
+    focus: Focus = None,
 ) -> None:
     """Rebuild a report from the stored cells, with no refit."""
     from survite_bench.runner import api, console
 
-    result = api.rebuild(folders, out, metric)
+    result = api.rebuild(folders, out, metric, focus)
     console.show_failures(result.scores)
     _show(result)
 
@@ -108,13 +112,15 @@ def export(
         if scenarios is not None:
             raise InputError(f"--scenarios is for a study, and {source} is exported here as a data set.")
         generator = sb.make_dataset(source, **parse_params(param))
-        estimand = generator.default_estimand if horizon is None else sb.RMST(horizon)
+        estimand = generator.default_estimand
+        if horizon is not None:
+            estimand = sb.TimeLost(horizon) if estimand.competing else sb.RMST(horizon)
         _, *rules = export(generator, out, seed or 0, replicates or 1, estimand)
         typer.echo(f"Wrote {out}. Its true_ columns are for the {estimand}.")
         if rules:
             typer.echo(f"Each replicate's prior rules are beside it, as in {rules[0]}.")
         return
-    if source not in STUDIES and not (Path(source).suffix or Path(source).is_file()):
+    if without_version(source) not in STUDIES and not (Path(source).suffix or Path(source).is_file()):
         raise unknown("study or data set", source, [*STUDIES, *datasets])
     if has_dials:
         raise InputError("--param, --seed and --horizon are for a data set. A study sets its own.")

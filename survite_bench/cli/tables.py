@@ -107,7 +107,7 @@ def _select(
 
 
 def _split(values: list[str], known: list[str]) -> list[str]:
-    from survite_bench.studies.study import split_names
+    from survite_bench.core.names import split_names
 
     return [name for value in values for name in split_names(value, known)]
 

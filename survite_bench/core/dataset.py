@@ -8,9 +8,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
+import numpy as np
+import pandas as pd
+
 from survite_bench.arrays import Floats, Integers, Rows
 from survite_bench.core.config import Config
 from survite_bench.core.data import SurvivalData
+from survite_bench.core.errors import InputError
 from survite_bench.core.estimands import Estimand
 from survite_bench.core.prior import PriorKnowledge
 
@@ -95,6 +99,22 @@ class Draw:
     @cached_property
     def test(self) -> SurvivalData:
         return self.data.take(self.test_rows)
+
+    def require_held_out(self) -> None:
+        """Raise unless the test rows are distinct patients whom no method sees in training or validation."""
+        data, positions = self.data, np.arange(len(self.data))
+        seen = positions[np.concatenate([self.train_rows, self.validation_rows]).astype(int)]
+        test = positions[self.test_rows]
+        if shared := np.isin(test, seen).sum():
+            raise InputError(f"{shared} of the {len(test)} test rows are training or validation rows too.")
+        if len(np.unique(test)) < len(test):
+            raise InputError("The test rows name a row more than once.")
+        # Discrete data has equal rows by chance, but then as often within the training rows.
+        if len(test) and np.isin(data.time[test], data.time[seen]).mean() > 0.5:
+            rows = pd.util.hash_pandas_object(data.X.set_index([data.time, data.treatment]))
+            copied = rows.iloc[test].isin(rows.iloc[seen]).mean()
+            if copied > 0.5 + rows.iloc[seen].duplicated(keep=False).mean():
+                raise InputError(f"{copied:.0%} of the test rows are copies of training or validation rows.")
 
 
 class Dataset(Config):

@@ -42,6 +42,8 @@ class Case:
         In a real trial, where `true` and `realised` are NaN: unbiased but noisy scores of the effect.
     outcome_range : float
         The largest value of the outcome: the horizon of an RMST, 1 for a probability, infinite for a mean.
+    least_pehe : float
+        In a study of selectors, the PEHE of the pool's truly best candidate.
 
     Examples
     --------
@@ -63,6 +65,7 @@ class Case:
     covariates: pd.DataFrame | None = None
     pseudo_outcome: Floats | None = None
     outcome_range: float = math.nan
+    least_pehe: float = math.nan
 
     @property
     def covered(self) -> Flags:

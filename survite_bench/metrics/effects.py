@@ -30,6 +30,12 @@ def relative_pehe(case: Case) -> float:
     return pehe(case) / case.spread if case.spread else math.nan
 
 
+@metric(pooling="geometric")
+def excess_error(case: Case) -> float:
+    """A selector's PEHE over that of the truly best candidate. Only a mixture can be below 1."""
+    return pehe(case) / case.least_pehe if case.least_pehe else math.nan
+
+
 @metric(pooling="scaled")
 def ate_error(case: Case) -> float:
     """The absolute error of the average effect."""

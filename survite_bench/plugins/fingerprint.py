@@ -1,12 +1,12 @@
 """Name and hash what a fit depends on, so that a stored score can be compared with today's code.
 
-A dependency is a file, a folder's list of names, or a library. Its stored name holds on another machine:
+A dependency has a name that holds on another machine:
 
+- ``survite_bench:``, which is this whole package;
 - ``library:numpy``, whose digest is its version;
-- ``survite_bench:core/method.py``, a file of this package;
-- ``module:my_package/model.py``, found on Python's path;
-- ``cwd:weights.csv``, opened by a relative path;
-- ``project:methods/mine.py``, for any other file, relative to the study's folder.
+- ``module:my_package/model.py``, a file found on Python's path;
+- ``cwd:weights.csv``, a file or folder that was opened by a relative path;
+- ``project:methods/mine.py``, for any other, relative to the study's folder.
 """
 
 from __future__ import annotations
@@ -14,27 +14,36 @@ from __future__ import annotations
 import hashlib
 import os
 import sys
-from collections.abc import Mapping
+import sysconfig
+import time
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import PackageNotFoundError, PathDistribution, version
 from pathlib import Path
 
+from survite_bench import IMPORTED_AT
+
 PACKAGE = Path(__file__).parents[1]
-LIBRARY = "library:"
+OURS, LIBRARY = "survite_bench:", "library:"
 # Taken before any plugin adds to the path.
 SEARCH_PATH = [Path(entry).absolute() for entry in sys.path]
-# A dependency's digest by its name. The digest is empty if the dependency was absent or cannot be known.
+# A dependency's digest by its name. The digest is empty if the dependency was absent.
 Code = Mapping[str, str]
+# This package's digest in a process that imported it before its last edit.
+UNKNOWN = "unknown"
+_SYSTEM = ["/bin", "/dev/fd", "/etc", "/lib", "/proc", "/sbin", "/sys", "/usr/bin", "/usr/lib", "/usr/share"]
+_SYSTEM += [sysconfig.get_path("stdlib"), sysconfig.get_path("scripts")]
 
 
 def digest(source: str | Path) -> str:
-    """Hash a file or a folder's names, or give a library's version, as it is now."""
+    """Hash a file, a folder's names or this package, or give a library's version, as it is now."""
     with suppress(OSError, ValueError, PackageNotFoundError):
+        if source == OURS:
+            return digest_of(list(map(digest, _package_files())))
         if str(source).startswith(LIBRARY):
             return version(str(source).removeprefix(LIBRARY))
-        path = Path(source).absolute()
-        if path.is_dir():
+        if (path := Path(source).absolute()).is_dir():
             return "names-" + digest_of(sorted({each.name for each in path.iterdir()} - {"__pycache__"}))
         if path.is_file():
             status = path.stat()
@@ -49,27 +58,91 @@ def digest_of(value: object) -> str:
 
 @lru_cache(maxsize=4096)
 def _file_digest(path: Path, *revision: int) -> str:
-    if path.suffix == ".py":  # Git on Windows changes line endings.
-        return digest_of(path.read_bytes().replace(b"\r\n", b"\n"))
+    if path.suffix == ".py" or path.is_relative_to(PACKAGE):  # Git on Windows changes line endings.
+        return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:12]
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
 
-@lru_cache(maxsize=4096)
+@cache
+def _package_files() -> list[Path]:
+    """This package's code and data, less its published scores and compiled code."""
+    files = (Path(folder, name) for folder, _, names in os.walk(PACKAGE) for name in names)
+    return sorted(file for file in files if {"__pycache__", "published"}.isdisjoint(file.parts[-3:]))
+
+
+def shared_code() -> dict[str, str]:
+    """Give what every fit in this process depends on: this package, and the libraries that are loaded."""
+    loaded = {name for path, name in _libraries().items() if path.name.partition(".")[0] in sys.modules}
+    ours = UNKNOWN if any_edited(_package_files()) else _as_loaded(OURS)
+    return {OURS: ours} | {name: _as_loaded(name) for name in sorted(loaded)}
+
+
+_as_loaded = cache(digest)
+
+
+def any_edited(files: Iterable[str | Path]) -> bool:
+    """Say whether any of these files has been written or removed since this package was imported."""
+    with suppress(OSError):
+        return any(IMPORTED_AT < Path(file).stat().st_mtime <= time.time() for file in files)
+    return True
+
+
+@lru_cache(maxsize=20_000)
+def is_users(file: str) -> bool:
+    """Say whether a path is the user's own: not this package's, a library's, the system's or a cache."""
+    path = Path(file)
+    if path.suffix in (".pyc", ".nbi", ".nbc") or any(
+        each == PACKAGE or each in _libraries() for each in (path, *path.parents)
+    ):
+        return False
+    return "site-packages" in path.parts or not any(map(path.is_relative_to, _SYSTEM))
+
+
+@cache
+def _libraries() -> dict[Path, str]:
+    """The library that owns each entry of Python's path. A package of plugins counts as the user's files."""
+    owners = {}
+    for info in (info for folder in SEARCH_PATH for info in folder.glob("*.dist-info")):
+        read = PathDistribution(info).read_text
+        if "[survite_bench." not in (read("entry_points.txt") or ""):
+            name = LIBRARY + info.stem.partition("-")[0].replace("_", "-").lower()
+            tops = {line.partition(",")[0].partition("/")[0] for line in (read("RECORD") or "").splitlines()}
+            owners |= {info.parent / top: name for top in tops - {"..", "__pycache__"}}
+    return owners
+
+
 def stored_name(source: str, project: Path) -> str:
-    """Name a path or a library as this module's docstring describes."""
+    """Name a user's file or folder as this module's docstring describes."""
     path = Path(source)
     if not path.is_absolute():
-        return source if source.startswith(LIBRARY) else f"cwd:{path.as_posix()}"
-    if path.is_relative_to(PACKAGE):
-        return f"survite_bench:{path.relative_to(PACKAGE).as_posix()}"
+        return f"cwd:{path.as_posix()}"
     for folder in path.parents if path.suffix == ".py" else ():
         if project in (folder, folder.parent):
             break
         if folder in SEARCH_PATH:
             return f"module:{path.relative_to(folder).as_posix()}"
-    same_drive = path.drive == project.drive
-    return f"project:{Path(os.path.relpath(path, project) if same_drive else path).as_posix()}"
+    return (
+        f"project:{Path(os.path.relpath(path, project) if path.drive == project.drive else path).as_posix()}"
+    )
+
+
+def current_code(project: Path) -> Callable[[Code], dict[str, str]]:
+    """Make a function that gives a record's digests on this machine, each as it was when first asked."""
+    roots = {"module": SEARCH_PATH, "cwd": [Path()], "project": [project]}
+
+    @cache
+    def look_up(name: str) -> str:
+        root, _, path = name.partition(":")
+        places = [os.path.normpath(folder / path) for folder in roots.get(root, ())] or [name]
+        return next(filter(None, map(digest, places)), "")
+
+    return lambda code: {name: look_up(name) for name in code}
+
+
+def versions(code: Code) -> dict[str, str]:
+    """Give the versions of the libraries in a record, by their names."""
+    return {name.removeprefix(LIBRARY): held for name, held in code.items() if name.startswith(LIBRARY)}
 
 
 def differences(first: Code, second: Code) -> list[str]:
@@ -79,30 +152,3 @@ def differences(first: Code, second: Code) -> list[str]:
     """
     known = (name for name, held in first.items() if held and not held.startswith("names-"))
     return [name for name in known if second.get(name) not in (None, "", first[name])]
-
-
-def libraries(code: Code) -> dict[str, str]:
-    """Pick the libraries' versions out of a record."""
-    return {name.removeprefix(LIBRARY): held for name, held in code.items() if name.startswith(LIBRARY)}
-
-
-class CurrentCode:
-    """This machine's code and files, each as it was when a run first asked about it."""
-
-    def __init__(self, project: Path) -> None:
-        self._roots = {
-            "survite_bench": [PACKAGE],
-            "module": SEARCH_PATH,
-            "cwd": [Path()],
-            "project": [project],
-        }
-        self._digest = cache(self._look_up)
-
-    def of(self, code: Code) -> dict[str, str]:
-        """Give the digests that a record's dependencies have here."""
-        return {name: self._digest(name) for name in code}
-
-    def _look_up(self, name: str) -> str:
-        root, _, path = name.partition(":")
-        places = [os.path.normpath(folder / path) for folder in self._roots.get(root, ())] or [name]
-        return next(filter(None, map(digest, places)), "")

@@ -7,10 +7,12 @@ from __future__ import annotations
 
 import glob
 import inspect
+import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
@@ -19,15 +21,19 @@ from typing import TYPE_CHECKING, Any, Literal, get_type_hints
 
 from survite_bench.core.errors import InputError, listing, unknown
 from survite_bench.plugins import builtin
-from survite_bench.plugins.loader import import_file
-from survite_bench.plugins.usage import current_project
+from survite_bench.plugins.loader import current_project, import_file
 
 if TYPE_CHECKING:
     from survite_bench.core.dataset import Dataset
     from survite_bench.core.method import Method
 
-Kind = Literal["method", "dataset", "metric"]
-_BUILT_IN = {"method": builtin.METHODS, "dataset": builtin.DATASETS, "metric": builtin.METRICS}
+Kind = Literal["method", "dataset", "metric", "selector"]
+_BUILT_IN = {
+    "method": builtin.METHODS,
+    "dataset": builtin.DATASETS,
+    "metric": builtin.METRICS,
+    "selector": builtin.SELECTORS,
+}
 
 
 @dataclass(frozen=True)
@@ -42,14 +48,13 @@ class Plugin:
     path: Path | None = None
 
     def load(self) -> Any:
-        """Import the plugin's class, or a metric's function."""
+        """Import a method's or a generator's class, or a metric's or a selector's function."""
+        is_class = self.kind in ("method", "dataset")
         if self.path is not None:
             module = import_file(self.path, self.kind)
-            return (
-                _only_function(module, self.name) if self.kind == "metric" else _only_class(module, self.kind)
-            )
+            return _only_class(module, self.kind) if is_class else _only_function(module, self.name)
         found = resolve_name(self.target)
-        if self.kind != "metric" and not (inspect.isclass(found) and issubclass(found, _base(self.kind))):
+        if is_class and not (inspect.isclass(found) and issubclass(found, _base(self.kind))):
             raise InputError(
                 f"The {self.kind} {self.name!r} ({self.origin}) must be a subclass of "
                 f"sb.{_base(self.kind).__name__}, which {self.target} is not."
@@ -84,20 +89,27 @@ def discover(kind: Kind, project: Path | None = None) -> list[Plugin]:
         Plugin(kind, name, "built in", summary, f"survite_bench.{target}")
         for name, (target, summary) in _BUILT_IN[kind].items()
     ]
-    for entry in entry_points(group=f"survite_bench.{kind}s"):
+    installed = tuple(
+        (each, Path(each).stat().st_mtime_ns)
+        for each in sys.path
+        if Path(each).is_absolute() and Path(each).is_dir()
+    )
+    for entry in _entry_points(installed).select(group=f"survite_bench.{kind}s"):
         package = entry.dist.name if entry.dist else entry.module
         plugins.append(Plugin(kind, entry.name, f"package {package}", target=entry.value))
     files = sorted(((project or current_project()) / f"{kind}s").glob("[!_.]*.py"))
     return plugins + [Plugin(kind, path.stem, str(path), path=path.resolve()) for path in files]
 
 
+@lru_cache(maxsize=1)
+def _entry_points(folders: tuple[tuple[str, int], ...]) -> Any:
+    """They are slow to read, and change only with the folders on Python's path."""
+    return entry_points()
+
+
 def find(kind: Kind, name: str, project: Path | None = None) -> Plugin:
     """Find the one plugin with this name, without importing it."""
-    return pick(kind, name, discover(kind, project))
-
-
-def pick(kind: Kind, name: str, plugins: list[Plugin]) -> Plugin:
-    """Pick the one plugin with this name from what `discover` gave, which is slow to call for each name."""
+    plugins = discover(kind, project)
     matches = [plugin for plugin in plugins if plugin.name == name]
     if not matches:
         raise unknown(kind, name, [plugin.name for plugin in plugins])
@@ -210,18 +222,14 @@ def _refuse_flags_as_numbers(owner: str, given: dict[str, Any], checked: dict[st
 
 
 def _base(kind: Kind) -> type[Method] | type[Dataset]:
-    # Only the one that is needed, so that no method's cells depend on the generators' code.
-    if kind == "method":
-        from survite_bench.core.method import Method
-
-        return Method
     from survite_bench.core.dataset import Dataset
+    from survite_bench.core.method import Method
 
-    return Dataset
+    return Method if kind == "method" else Dataset
 
 
 def _only_function(module: ModuleType, name: str) -> Callable[..., Any]:
-    """The file's metric: the function that is named as the file is, or else its one public function."""
+    """The file's plugin: the function that is named as the file is, or else its one public function."""
     functions = {
         key: each
         for key, each in inspect.getmembers(module, inspect.isfunction)

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import shutil
 from collections import defaultdict
 from collections.abc import Collection
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from survite_bench.core.errors import InputError, listing, option
-from survite_bench.plugins.fingerprint import LIBRARY, CurrentCode, differences
-from survite_bench.plugins.registry import discover
-from survite_bench.runner import console, sameness
-from survite_bench.runner.folder import PUBLISHED, locate, read_record
+import pandas as pd
+
+from survite_bench.core.errors import InputError, option
+from survite_bench.plugins.fingerprint import LIBRARY, OURS, current_code, differences
+from survite_bench.runner import matching
+from survite_bench.runner.folder import PREDICTIONS, locate, read_record
 from survite_bench.runner.options import Options
-from survite_bench.runner.score import TIMINGS
-from survite_bench.runner.store import PlannedDraw
-from survite_bench.studies.record import Manifest, MethodRecord
+from survite_bench.runner.packed import Packed
+from survite_bench.runner.score import stored_draws
+from survite_bench.runner.store import Entry, PlannedDraw, Store, digest_parts
+from survite_bench.studies.record import TIMINGS, Manifest, MethodRecord
 from survite_bench.studies.study import Study
 
 
@@ -27,50 +31,44 @@ class Earlier:
 
     def __init__(self, study: Study, project: Path, options: Options) -> None:
         assert options.against is not None
-        self.folder = locate(options.against, study.name)
-        self._record = read_record(self.folder, study.metrics, project)
-        self._rows = {row.label: row for row in self._record.manifest.methods}
-        self._current = CurrentCode(project)
-        self._installed = {plugin.name for plugin in discover("method", project)}
-        self._say = console.say if options.progress else lambda text: None
+        self.folder = locate(options.against, study.extends or study.name)
+        self._store, self._current = Store(self.folder), current_code(project)
+        # Metrics that published scores lack are computed later, from this run's own draws.
+        self._record = read_record(self.folder, study.metrics if self._store.cells.is_dir() else (), project)
+        self.manifest = self._record.manifest
+        self._rows = {row.label: row for row in self.manifest.methods}
+        self._candidates = {row.label: row for row in self.manifest.candidates}
 
     def __contains__(self, label: str) -> bool:
         return label in self._rows
 
-    def unscored(self, rows: list[MethodRecord], refit: Collection[str]) -> list[MethodRecord]:
-        """Pick the study's rows that the earlier run lacks, or scored with other settings or code."""
-        reasons = {row.label: self._why_outdated(row) for row in rows if row.label in self}
-        for reason in dict.fromkeys(filter(None, reasons.values())):
-            labels = listing(label for label in reasons if reasons[label] == reason)
-            self._say(f"Fitting {labels} again: {reason}.")
-        if unscored := [row for row in rows if reasons.get(row.label, True) or row.label in refit]:
-            return unscored
-        raise InputError(
-            f"The earlier run has every method of this study. Name yours with {option('methods')}."
-        )
+    def has(self, row: MethodRecord) -> bool:
+        """Say whether the earlier run has this label, with the same settings."""
+        return row.label in self and row.is_same_row(self._rows[row.label])
 
-    def _why_outdated(self, row: MethodRecord) -> str:
+    def why_outdated(self, row: MethodRecord) -> str:
+        """Say why the earlier scores of a row that has been described do not hold, or give ""."""
         theirs = self._rows[row.label]
-        if not sameness.is_same_row(row, theirs):
+        if not row.is_same_row(theirs):
             return "the earlier run had other settings"
-        if row.name not in self._installed:
-            return ""  # There is no code here that could differ.
-        if not theirs.code:
+        if (row.version, row.tuning_version) != (theirs.version, theirs.tuning_version):
+            return "the earlier run had another version"
+        if not (theirs.code or self.manifest.published or theirs.borrowed):
             return "the earlier run did not record its code"
-        now = self._current.of(theirs.code)
+        now = self._current(theirs.code)
         edited = [name for name in now if now[name] != theirs.code[name] and not name.startswith(LIBRARY)]
-        return f"{sameness.shown(edited)} changed" if edited else ""
+        return f"{matching.shown(edited)} changed" if edited else ""
 
     def require_same_methods(self, listed: list[MethodRecord], fitted: Collection[str]) -> None:
         """Raise if a label of the study would show the scores of other parameters or of an edited plugin."""
-        for row in [row for row in listed if row.label in self and row.label not in fitted]:
-            theirs = self._rows[row.label]
-            changed = differences(theirs.code, self._current.of(theirs.code))
-            edited = [name for name in changed if not name.startswith((LIBRARY, "survite_bench:"))]
-            if not sameness.is_same_method(row, theirs):
+        known = self._candidates | self._rows
+        for row in [row for row in listed if row.label in known and row.label not in fitted]:
+            theirs = known[row.label]
+            changed = differences(theirs.code, self._current(theirs.code))
+            if not row.is_same_method(theirs):
                 problem = "other settings than this study gives it"
-            elif edited and not self.folder.is_relative_to(PUBLISHED):
-                problem = f"another version of {sameness.shown(edited)}"
+            elif edited := [name for name in changed if not name.startswith((LIBRARY, OURS))]:
+                problem = f"another version of {matching.shown(edited)}"
             else:
                 continue
             raise InputError(
@@ -78,43 +76,80 @@ class Earlier:
                 f"{option('methods', [row.label])}, or give it another label in the study."
             )
 
-    def require_same_scenarios(self, manifest: Manifest) -> None:
-        """Raise unless the earlier run has each of our scenarios and replicates."""
-        theirs = self._record.manifest
-        sameness.require_same_seed(manifest, theirs)
-        scenarios = {scenario.name: scenario for scenario in theirs.scenarios}
+    def require_same_scenarios(self, manifest: Manifest, may_add: bool = False) -> list[str]:
+        """Raise unless the earlier run has our replicates and scenarios. With `may_add`, list new ones."""
+        matching.require_same_seed(manifest, self.manifest)
+        scenarios, added = {scenario.name: scenario for scenario in self.manifest.scenarios}, []
         for scenario in manifest.scenarios:
-            if scenario.name not in scenarios:
+            if scenario.name in scenarios:
+                matching.require_same_scenario(scenario, scenarios[scenario.name])
+            elif may_add:
+                added.append(scenario.name)
+            else:
+                title = self.manifest.title
                 raise InputError(
-                    f"The draws differ: the earlier run ({theirs.study}) has no scenario {scenario.name!r}."
+                    f"The draws differ: the earlier run ({title}) has no scenario {scenario.name!r}."
                 )
-            sameness.require_same_scenario(scenario, scenarios[scenario.name])
-        if manifest.replicates > theirs.replicates:
-            raise InputError(
-                f"The earlier run has fewer replicates. Pass {option('replicates', theirs.replicates)}."
-            )
+        if manifest.replicates > self.manifest.replicates:
+            advice = option("replicates", self.manifest.replicates)
+            raise InputError(f"The earlier run has fewer replicates. Pass {advice}.")
+        return added
 
-    def lend(self, manifest: Manifest, plan: list[PlannedDraw]) -> None:
-        """Add the rows that we lack to the manifest and their scores to the plan, if the draws agree."""
-        record, theirs = self._record, self._record.manifest
-        ours = {method.label for method in manifest.methods}
-        borrowed = {label: row for label, row in self._rows.items() if label not in ours}
-        manifest.methods += [row.model_copy(update={"borrowed": True}) for row in borrowed.values()]
-        scores = record.scores[record.scores["method"].isin(borrowed)]
-        if not sameness.is_same_machine(manifest, theirs):
+    def add_scores(
+        self, manifest: Manifest, plan: list[PlannedDraw], only: Collection[str] | None = None
+    ) -> None:
+        """Add the rows that we lack to the manifest, and their scores to the plan, if the draws agree.
+
+        With `only`, those rows are added and no other. They may be ours too, on scenarios that are new.
+        """
+        record, ours = self._record, {method.label for method in manifest.methods}
+        labels = [label for label in self._rows if (label not in ours if only is None else label in only)]
+        new = [self._rows[label] for label in labels if label not in ours]
+        manifest.methods += [row.model_copy(update={"borrowed": True}) for row in new]
+        scores = record.scores[record.scores["method"].isin(labels)]
+        if not matching.is_same_machine(manifest, self.manifest):
             scores = scores.drop(columns=TIMINGS)
         rows: defaultdict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
-        measured_by = {metric.name: metric.fingerprint for metric in theirs.metrics if metric.fingerprint}
+        measured_by = {
+            metric.name: metric.fingerprint for metric in self.manifest.metrics if metric.fingerprint
+        }
         for row in scores.to_dict("records"):
             row |= {"measured_by": measured_by} if measured_by else {}
             rows[row.pop("scenario"), row.pop("replicate")][row.pop("method")] = row
-        for trial in record.tuning[record.tuning["method"].isin(borrowed)].to_dict("records"):
+        for trial in record.tuning[record.tuning["method"].isin(labels)].to_dict("records"):
             row = rows[trial.pop("scenario"), trial.pop("replicate")][trial.pop("method")]
             row.setdefault("trials", []).append(trial)
         draws = {(row["scenario"], row["replicate"]): row for row in record.draws.to_dict("records")}
-        for planned in plan:
+        scenarios = {scenario.name for scenario in self.manifest.scenarios}
+        for planned in [each for each in plan if each.scenario in scenarios and not each.skipped]:
             place = (planned.scenario, planned.replicate)
-            if len(rows[place]) < len(borrowed) or place not in draws:
+            if len(rows[place]) < len(labels) or place not in draws:
                 raise InputError(f"The earlier run is unfinished: it lacks cells of {planned.scenario!r}.")
-            sameness.require_same_draw(planned.profile, draws[place], *place)
+            matching.require_same_draw(planned.profile, draws[place], *place)
             planned.borrowed = rows[place]
+
+    def has_candidate(self, row: MethodRecord) -> bool:
+        """Say whether the earlier run kept what a selector needs of this candidate of a pool."""
+        is_kept = self._store.cells.is_dir() or (self.folder / PREDICTIONS).exists()
+        return is_kept and row.withhold_validation and row.label in self._candidates
+
+    def copy_predictions(self, manifest: Manifest, plan: list[PlannedDraw], store: Store) -> None:
+        """Bring along the published predictions, and store the borrowed candidates' as cells of the plan."""
+        if (self.folder / PREDICTIONS).exists():
+            store.cells.mkdir(exist_ok=True)
+            shutil.copyfile(self.folder / PREDICTIONS, store.borrowed)
+        labels = {row.label for row in manifest.candidates if row.borrowed}
+        for planned in plan if labels else ():
+            for label, cell in self._cells.get((planned.scenario, planned.replicate), {}).items():
+                if label in labels:
+                    planned.cells[label] = key = digest_parts("borrowed", *cell.arrays.values())
+                    store.write(key, cell)
+
+    @cached_property
+    def _cells(self) -> dict[tuple[str, int], dict[str, Entry]]:
+        if self._store.cells.is_dir():
+            draws = stored_draws(self._store.read_plan(self.manifest), self._store)
+            return {(scenario, replicate): cells for scenario, replicate, _, cells in draws}
+        published = Packed(pd.read_parquet(self.folder / PREDICTIONS))
+        places = self._record.draws[["scenario", "replicate"]].itertuples(index=False, name=None)
+        return {place: published.cells(*place) for place in places}

@@ -12,7 +12,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from survite_bench.core.errors import InputError, option
-from survite_bench.plugins import usage
+from survite_bench.plugins.loader import own_modules
 from survite_bench.plugins.registry import discover
 from survite_bench.processes.machine import default_jobs
 from survite_bench.report import RunResult
@@ -22,9 +22,12 @@ from survite_bench.runner.execute import Counts, Work
 from survite_bench.runner.folder import locate, read_record, write_result
 from survite_bench.runner.merge import merge
 from survite_bench.runner.options import Options
-from survite_bench.runner.plan import describe_methods, make_manifest, plan_methods, plan_scenarios
+from survite_bench.runner.plan import make_manifest, plan_scenarios
+from survite_bench.runner.rows import Rows
 from survite_bench.runner.score import score
+from survite_bench.runner.select import select
 from survite_bench.runner.store import Store
+from survite_bench.runner.survey import Draws
 from survite_bench.runner.workers import backends
 from survite_bench.runner.workers.job import Settings
 from survite_bench.studies.record import Manifest, MethodRecord
@@ -37,7 +40,7 @@ def run(study: str | Path | Study, out: str | Path | None = None, **options: Any
     Parameters
     ----------
     study : str, Path or Study
-        A built-in study's name, or a TOML file.
+        A built-in study's name, such as "arena" or "arena@2", or a TOML file.
     out : str or Path, default ``runs/<study>``
     methods : list of str, optional
         Labels from the study, or names of other methods, in place of the study's list.
@@ -47,6 +50,8 @@ def run(study: str | Path | Study, out: str | Path | None = None, **options: Any
     against : str or Path, optional
         An earlier run's folder, "published" or "published:STUDY". Its methods join the ranking
         without a refit.
+    focus : list of str, optional
+        The rows to test against every rival. By default, those that the run adds to an earlier one.
     scheduler : str, optional
         The address of a Dask scheduler.
     shard : str, optional
@@ -73,16 +78,22 @@ def run(study: str | Path | Study, out: str | Path | None = None, **options: Any
     chosen = Options(out=None if out is None else Path(out), **options)
     with ExitStack() as lock:
         with _prepared(study, chosen) as prepared:
-            work, store = prepared.work, prepared.work.store
+            store, rows, manifest = prepared.store, prepared.rows, prepared.rows.manifest
             lock.enter_context(store.writing())
-            counts = prepared.survey(chosen, keep_truth=True)
+            work, counts = prepared.survey(chosen, keep_truth=True)
             work.discard_refitted()
-            store.write_plan(prepared.manifest, work.plan)
+            store.borrowed.unlink(missing_ok=True)
+            if rows.earlier:
+                rows.earlier.copy_predictions(manifest, work.plan, store)
+            store.write_plan(manifest, work.plan)
             if chosen.progress:
-                console.say(console.describe(counts))
+                console.say(f"{manifest.title} has {counts}")
             with console.progress_bar(counts.fits, chosen.progress) as advance:
-                work.fit(prepared.backend, advance)
-        record = score(prepared.manifest, work.plan, store, work.settings.project, chosen.progress)
+                work.fit(prepared.draws, rows.backend, advance)
+            if any(row.is_selector and not row.borrowed for row in manifest.methods):
+                select(manifest, work.plan, prepared.draws, store, rows.settings, chosen.progress)
+                store.write_plan(manifest, work.plan)
+        record = score(manifest, work.plan, store, rows.settings.project, chosen.progress)
         result = write_result(record, store.folder)
     if chosen.progress:
         console.show_failures(result.scores)
@@ -93,7 +104,7 @@ def count(study: str | Path | Study, out: str | Path | None = None, **options: A
     """Check a study as `run` would, and count its cells. Nothing is fitted or written."""
     chosen = Options(out=None if out is None else Path(out), **options)
     with _prepared(study, chosen) as prepared:
-        return prepared.survey(chosen, keep_truth=False)
+        return prepared.survey(chosen, keep_truth=False)[1]
 
 
 def load(folder: str | Path, metric: str | None = None) -> RunResult:
@@ -104,7 +115,7 @@ def load(folder: str | Path, metric: str | None = None) -> RunResult:
     folder : str or Path
         A run folder, "published" for the published leaderboard, or "published:STUDY" for another study.
     metric : str, optional
-        The metric to rank by. One that the run lacks is computed from its stored cells.
+        The metric to rank by. One that the run lacks is computed from its stored predictions.
 
     Examples
     --------
@@ -115,7 +126,10 @@ def load(folder: str | Path, metric: str | None = None) -> RunResult:
 
 
 def rebuild(
-    folders: Sequence[str | Path], out: str | Path | None = None, metric: str | None = None
+    folders: Sequence[str | Path],
+    out: str | Path | None = None,
+    metric: str | None = None,
+    focus: str | list[str] | None = None,
 ) -> RunResult:
     """Write the report again with no refit. Several runs are merged into `out`, by default the first."""
     stores = [Store(locate(folder)) for folder in folders]
@@ -128,6 +142,7 @@ def rebuild(
         if held and (target.cells.is_dir() or held.plan != manifests[0].plan):
             raise InputError(f"{target.folder} holds another run. Choose a new or empty folder.")
         record = read_record(stores[0].folder, metrics)
+        _set_focus(record.manifest, focus)
         with target.writing():
             return write_result(record, target.folder, metric)
     if target not in stores and target.manifest():
@@ -136,61 +151,64 @@ def rebuild(
         if stores != [target]:
             merge(stores, target)
         record = read_record(target.folder, metrics, scored_in=[store.folder for store in stores])
+        _set_focus(record.manifest, focus)
         return write_result(record, target.folder, metric)
 
 
 @dataclass(frozen=True)
 class _Prepared:
-    work: Work
-    manifest: Manifest
-    backend: backends.Backend
-    earlier: Earlier | None
+    rows: Rows
+    draws: Draws
+    store: Store
+    refit: set[str]
 
-    def survey(self, options: Options, keep_truth: bool) -> Counts:
-        counts = self.work.survey(self.manifest.replicates, options, keep_truth)
-        if self.earlier is not None:
-            self.earlier.lend(self.manifest, self.work.plan)
-        return counts
+    def survey(self, options: Options, keep_truth: bool) -> tuple[Work, Counts]:
+        rows, plan = self.rows, self.draws.survey(self.store, options.progress, keep_truth)
+        if rows.earlier:
+            rows.earlier.add_scores(rows.manifest, plan, rows.borrowed)
+        _set_focus(rows.manifest, options.focus)
+        work = Work(plan, rows.fits, rows.settings, self.store, self.refit)
+        return work, work.find_missing(options.retry_failed)
 
 
 @contextmanager
 def _prepared(given: str | Path | Study, options: Options) -> Iterator[_Prepared]:
     """Resolve and check the study, cheapest checks first, and start the workers."""
-    study, project = load_study(given)
-    listed = study.rows()
-    installed = [each.name for each in discover("method", project)]
-    study = study.overriding(options.methods, options.replicates, installed)
-    rows, project = study.rows(), project.resolve()
-    refit = _named(options.refit, rows)
-    with usage.watching(project, reload=bool(refit)), threadpool_limits(1):
+    whole, project = load_study(given)
+    installed = [each.name for each in discover("selector" if whole.pools else "method", project)]
+    study = whole.overriding(options.methods, options.replicates, installed)
+    chosen, project = study.rows(), project.resolve()
+    refit = _named("method to refit:", options.refit, chosen + whole.pooled())
+    with own_modules(project, {}), threadpool_limits(1):
         earlier = None if options.against is None else Earlier(study, project, options)
-        if earlier and options.methods is None:
-            rows = earlier.unscored(rows, refit)
-        elif earlier:
-            earlier.require_same_methods(listed, fitted=[row.label for row in rows])
-        store = Store(options.folder(study.name, [row.label for row in rows] if earlier else []))
+        added = [row.label for row in chosen if earlier and (options.methods or not earlier.has(row))]
+        store = Store(options.folder(study.name, added or ["against"] * bool(earlier)))
         store.require_resumable(earlier.folder if earlier else None)
         jobs = None if options.scheduler else options.jobs or default_jobs(study.threads)
         limits = study.timeout, study.memory_gb, study.threads, study.device
         settings = Settings(uuid.uuid4().hex, project, *limits, jobs)
-        methods = plan_methods(rows, settings)
         scenarios = plan_scenarios(study, project, options.scenarios, options.progress)
+        manifest = make_manifest(study, project, scenarios, options.command("run", given))
         with _backend(options, settings) as backend:
-            methods = describe_methods(methods, backend)
-            records = [method.record for method in methods]
-            manifest = make_manifest(study, project, scenarios, records, options.command("run", given))
-            if earlier:
-                earlier.require_same_scenarios(manifest)
-            work = Work(scenarios, methods, settings, study.seed, store, refit)
-            yield _Prepared(work, manifest, backend, earlier)
+            rows = Rows(whole, manifest, settings, backend, None if refit else store.manifest(), earlier)
+            if earlier and options.methods is None:
+                rows.add_unscored(refit, console.say if options.progress else lambda text: None)
+            else:
+                rows.add_named(chosen)
+            yield _Prepared(rows, Draws(scenarios, manifest, project, options.shard), store, refit)
 
 
-def _named(names: str | list[str] | None, rows: list[MethodRecord]) -> set[str]:
-    """The labels of the rows that go by these labels, names of sweeps, or names of methods."""
-    known = {row.label: (row.label, row.group, row.name) for row in rows}
-    if not names:
-        return set()
-    chosen = set(choose("method to refit:", names, [name for each in known.values() for name in each]))
+def _set_focus(manifest: Manifest, names: str | list[str] | None) -> None:
+    if named := _named("row to focus on:", names, manifest.methods, by_method=False):
+        manifest.focus = [row.label for row in manifest.methods if row.label in named]
+
+
+def _named(
+    kind: str, names: str | list[str] | None, rows: list[MethodRecord], by_method: bool = True
+) -> set[str]:
+    """The labels of the rows that go by these labels, names of sweeps or, if `by_method`, methods."""
+    known = {row.label: (row.label, row.group, row.name if by_method else row.label) for row in rows}
+    chosen = set(choose(kind, names, [name for each in known.values() for name in each]) if names else ())
     return {label for label, each in known.items() if chosen.intersection(each)}
 
 

@@ -5,14 +5,11 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import pandas as pd
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
-
-if TYPE_CHECKING:
-    from survite_bench.runner.execute import Counts
 
 QUIET_SECONDS = 5.0
 T = TypeVar("T")
@@ -21,11 +18,6 @@ T = TypeVar("T")
 def say(text: str) -> None:
     """Print text as it is, on stderr."""
     Console(stderr=True).print(text, markup=False, highlight=False, emoji=False, soft_wrap=True)
-
-
-def describe(counts: Counts) -> str:
-    """Put a study's counts in a sentence."""
-    return f"{counts.cells} cells: {counts.stored} already stored, {counts.fits} to fit."
 
 
 def slow(verb: str, items: Sequence[T], shown: bool) -> Iterator[T]:

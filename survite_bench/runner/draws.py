@@ -1,11 +1,8 @@
-"""Split a draw into what a method may see and what only the scorer may, and give each part its key."""
+"""Make a draw, check it, and split it into what a method may see and what only the scorer may."""
 
 from __future__ import annotations
 
-import zlib
-from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,81 +10,44 @@ import pandas as pd
 
 from survite_bench.arrays import Floats, Integers
 from survite_bench.core.data import SurvivalData
-from survite_bench.core.dataset import Draw
-from survite_bench.core.errors import InputError
-from survite_bench.core.prior import PriorKnowledge
+from survite_bench.core.dataset import Dataset
+from survite_bench.core.errors import InputError, Unavailable
 from survite_bench.core.randomised import RandomisedTruth
 from survite_bench.metrics.factual import scoring_times
-from survite_bench.plugins import builtin, usage
 from survite_bench.plugins.registry import blaming
-from survite_bench.runner.plan import PlannedMethod, PlannedScenario
-from survite_bench.runner.store import Entry, PlannedDraw, Store, digest_parts
-from survite_bench.runner.workers.job import Job, Task
+from survite_bench.runner.profiles import profile
+from survite_bench.runner.store import Entry, PlannedDraw, digest_parts
+from survite_bench.runner.workers.job import Task
 from survite_bench.seeds import derive
-from survite_bench.studies.record import FORMAT_VERSION
+from survite_bench.studies.record import ScenarioRecord
 
-
-def first_replicate(scenario: PlannedScenario, study_seed: int, project: Path) -> Replicate:
-    """Make a scenario's first draw, and complete its record with the draw's summary and the user's files."""
-    record = scenario.record
-    if record.dataset in builtin.DATASETS:
-        draw = Replicate(scenario, 0, study_seed)
-    else:
-        with usage.recording((project, record.name), project, *scenario.plugin.companions()) as code:
-            scenario.plugin.load()
-            draw = Replicate(scenario, 0, study_seed)
-        record.code |= {
-            name: held for name, held in code.items() if not name.startswith(("library:", "survite_bench:"))
-        }
-    with blaming(f"Data set {record.dataset}"):
-        record.summary, record.resemblance = scenario.dataset.summary, scenario.dataset.resemblance()
-    record.first_draw = draw.profile
-    return draw
-
-
-def require_held_out(draw: Draw) -> None:
-    """Raise unless the test rows are distinct patients whom no method sees in training or validation."""
-    seen_rows = np.concatenate([draw.train_rows, draw.validation_rows]).astype(int)
-    positions = np.arange(len(draw.data))
-    seen, test = positions[seen_rows], positions[draw.test_rows]
-    if shared := np.isin(test, seen).sum():
-        raise InputError(f"{shared} of the {len(test)} test rows are training or validation rows too.")
-    if len(np.unique(test)) < len(test):
-        raise InputError("The test rows name a row more than once.")
-    # Discrete data has equal rows by chance, but then as often within the training rows.
-    data = draw.data
-    if len(test) and np.isin(data.time[test], data.time[seen]).mean() > 0.5:
-        rows = pd.util.hash_pandas_object(data.X.set_index([data.time, data.treatment]))
-        copied = rows.iloc[test].isin(rows.iloc[seen]).mean()
-        if copied > 0.5 + rows.iloc[seen].duplicated(keep=False).mean():
-            raise InputError(f"{copied:.0%} of the test rows are copies of training or validation rows.")
+FIRST_ROW_NAME = 10**8
 
 
 class Replicate:
-    """One draw of one scenario."""
+    """One draw of one scenario. It raises `Unavailable` if the draw is too thin to use."""
 
-    def __init__(self, scenario: PlannedScenario, replicate: int, study_seed: int) -> None:
-        self.scenario, self.replicate = scenario.record, replicate
-        seed, estimand = study_seed + replicate, scenario.record.estimand
+    def __init__(self, scenario: ScenarioRecord, dataset: Dataset, replicate: int, study_seed: int) -> None:
+        self.scenario, self.replicate = scenario, replicate
+        seed, estimand = study_seed + replicate, scenario.estimand
         try:
-            with blaming(f"Data set {self.scenario.dataset}"):
-                self.draw = draw = scenario.dataset.sample(seed)
-                require_held_out(draw)
-                draw.train.require_events()
-                estimand.require_support(draw.train)
+            with blaming(f"Data set {scenario.dataset}"):
+                self.draw = draw = dataset.sample(seed)
+                draw.require_held_out()
+                estimand.require_defined(draw.train)
+                self._require_enough(draw.train)
                 self.knowledge = draw.prior.labels(draw.data.X)[draw.test_rows]
-                if isinstance(draw.truth, RandomisedTruth) != self.scenario.is_trial:
+                if isinstance(draw.truth, RandomisedTruth) != scenario.is_trial:
                     raise InputError("A RandomisedTrial, and no other data set, gives a RandomisedTruth.")
                 if isinstance(draw.truth, RandomisedTruth):
-                    target = draw.truth.pseudo_outcome(estimand)[draw.test_rows]
-                    self.pseudo_outcome, self.effect = target, np.full(len(target), np.nan)
+                    self.target = draw.truth.pseudo_outcome(estimand)[draw.test_rows]
                 else:
-                    self.effect = target = np.asarray(draw.truth.effect(estimand, draw.test_rows))
+                    self.target = np.asarray(draw.truth.effect(estimand, draw.test_rows))
             rows = len(draw.test)
-            if not rows or target.shape != (rows,) or not np.isfinite(target).all():
+            if not rows or self.target.shape != (rows,) or not np.isfinite(self.target).all():
                 raise InputError("The generator must give test rows, each with one finite true effect.")
         except InputError as error:
-            raise InputError(f"Scenario {self.scenario.name!r}, replicate {replicate}: {error}") from None
+            raise type(error)(f"Scenario {scenario.name!r}, replicate {replicate}: {error}") from None
         self.task = Task(
             draw.train,
             draw.validation if len(draw.validation_rows) else None,
@@ -98,126 +58,86 @@ class Replicate:
             scoring_times(draw.train.time, estimand.truncation_time),
         )
 
-    def job(self, method: PlannedMethod) -> Job:
-        """Give a method its task, which holds no truth and no test outcome."""
-        return replace(method.job, task=replace(self.task, prior=self._prior(method)))
-
-    def _prior(self, method: PlannedMethod) -> PriorKnowledge | None:
-        if method.record.withhold_prior:
-            return PriorKnowledge()
-        return self.draw.prior if method.record.uses_prior else None
-
-    def key(self, method: PlannedMethod) -> str:
-        """Hash all that can change the method's predictions, apart from its code, which each cell records.
-
-        The prior is left out for a method that does not use it, so a coverage sweep fits that once.
-        """
-        prior = self._prior(method)
-        rules = None if prior is None else prior.model_dump_json()
-        return digest_parts(FORMAT_VERSION, method.identity, self._seen, rules)
-
-    @cached_property
-    def _seen(self) -> str:
-        task = self.task
-        parts = [*_parts(task.train), *_parts(self.draw.validation), *_columns(task.test_covariates)]
-        # Curves are stored for the arm that each test patient received.
-        return digest_parts(*parts, self.draw.test.treatment, task.estimand.model_dump(), task.seed)
+    def _require_enough(self, train: SurvivalData) -> None:
+        if not all(train.event[train.treatment == arm].any() for arm in (0, 1)):
+            raise Unavailable(f"An arm has no event among the {len(train)} training rows. Raise `n`.")
+        try:
+            self.scenario.estimand.require_support(train)
+        except InputError as error:
+            raise Unavailable(f"{error} Shorten it, or raise `n`.") from None
 
     @cached_property
     def truth(self) -> Entry:
-        """All that scoring needs, so that a run folder opens without its generators."""
-        draw, estimand = self.draw, self.scenario.estimand
+        """All that scoring needs but the covariates, so that a run folder opens without its generators."""
+        draw, estimand, is_trial = self.draw, self.scenario.estimand, self.scenario.is_trial
         outcomes = estimand.of_times(draw.truth.potential_times[draw.test_rows])
-        spread = float(self.effect.std())
         arrays = {
             "row": np.asarray(draw.test_rows),
-            "effect": self.effect,
+            "effect": np.full(len(self.target), np.nan) if is_trial else self.target,
             "realised": outcomes[:, 1] - outcomes[:, 0],
             "knowledge": self.knowledge,
             "time": draw.test.time,
             "event": draw.test.event,
             "curve_times": self.task.curve_times,
-        }
-        if self.scenario.is_trial:
-            arrays["pseudo_outcome"] = self.pseudo_outcome
+        } | ({"pseudo_outcome": self.target} if is_trial else {})
+        spread = float(arrays["effect"].std())
         metadata = {
             "spread": spread if spread > 1e-9 * outcomes.mean() else 0.0,
             "outcome_range": float(estimand.of_times(np.array([np.inf]))[0]),
+            "competing": estimand.competing,
         }
         return Entry(metadata, arrays)
 
+    def stored_truth(self) -> Entry:
+        """Give the truth with the test covariates, for metrics of subgroups."""
+        X = self.draw.test.X
+        # Parquet holds one type a column.
+        mixed = [name for name in X.select_dtypes(object) if pd.api.types.infer_dtype(X[name])[:5] == "mixed"]
+        table = (X.astype(dict.fromkeys(mixed, "string")) if mixed else X).to_parquet()
+        return Entry(self.truth.metadata, self.truth.arrays | {"covariates": np.frombuffer(table, np.uint8)})
+
+    def to_store(self, arrays: dict[str, Floats]) -> dict[str, Floats]:
+        """Keep, of each patient's two predicted curves, the one for the treatment that they received.
+
+        Under competing risks keep neither, since the factual metrics would take that event for censoring.
+        """
+        kept, treatment = dict(arrays), self.draw.test.treatment
+        if (curves := kept.pop("survival", None)) is not None and not self.task.estimand.competing:
+            kept["survival"] = curves[treatment, np.arange(len(treatment))]
+        return kept
+
+    @property
+    def row_names(self) -> Integers:
+        """The numbers that an export gives the draw's rows: their positions, plus a hash of the draw.
+
+        Predictions that carry them cannot be taken for another draw's or another estimand's. The hash is the
+        same on any machine, and the numbers fit in 32 bits.
+        """
+        summary = self.planned.profile
+        checksums = [summary["label_checksum"], f"{summary['data_checksum']:.4e}"]
+        settings = [self.scenario.version, self.scenario.params, str(self.task.estimand), self.task.seed]
+        first = FIRST_ROW_NAME + int(digest_parts(*checksums, *settings), 16) % (19 * FIRST_ROW_NAME)
+        return first + np.arange(len(self.draw.data))
+
     @cached_property
-    def truth_key(self) -> str:
-        """The key of the truth and the test covariates."""
-        return digest_parts(self.truth.metadata, *self.truth.arrays.values(), *_columns(self.draw.test.X))
-
-    def keep_truth(self, store: Store) -> None:
-        """Store the truth, with the test covariates for metrics of subgroups, unless it is there."""
-        if store.read(self.truth_key, with_arrays=False) is None:
-            X = self.draw.test.X
-            # Parquet holds one type a column.
-            mixed = [name for name in X if pd.api.types.infer_dtype(X[name]).startswith("mixed")]
-            table = np.frombuffer(X.astype(dict.fromkeys(mixed, "string")).to_parquet(), dtype=np.uint8)
-            store.write(self.truth_key, Entry(self.truth.metadata, self.truth.arrays | {"covariates": table}))
-
-    @cached_property
-    def profile(self) -> dict[str, float | int | None]:
-        """The draw's summaries, by which runs on different machines tell whether they drew the same data."""
-        draw, propensity = self.draw, self.draw.truth.propensity
-        numbers = draw.train.X.select_dtypes("number").to_numpy(dtype=float, na_value=0.0)
-        simulated = not self.scenario.is_trial
-        return {
-            "train_rows": len(draw.train_rows),
-            "test_rows": len(draw.test_rows),
-            "covariates": draw.data.X.shape[1],
-            "treated_share": float(draw.data.treatment.mean()),
-            "censored_share": float(1 - draw.data.event.mean()),
-            "poor_overlap_share": float(((propensity < 0.1) | (propensity > 0.9)).mean()),
-            "effect_mean": float(self.effect.mean()) if simulated else None,
-            "effect_sd": self.truth.metadata["spread"] if simulated else None,
-            "covered_share": float((self.knowledge != 0).mean()),
-            "mean_time": float(draw.train.time.mean()),
-            # Weighted by position, so that another split or order of the same rows differs.
-            "covariate_checksum": float(
-                np.log1p(np.abs(numbers)).sum(axis=1) @ np.linspace(0, 1, len(numbers))
-            ),
-            **_checksums(draw, np.nan_to_num(self.effect), self.knowledge),
-            **({} if simulated else {"pseudo_outcome_checksum": _checksum(self.pseudo_outcome)}),
-            "prior_coverage": draw.achieved.get("prior_coverage"),
-            "prior_error": draw.achieved.get("prior_error"),
-        }
-
-    def planned(self, methods: list[PlannedMethod]) -> PlannedDraw:
-        """Make the draw's entry in the plan."""
+    def planned(self) -> PlannedDraw:
+        """The draw's entry in the plan, with no cell yet."""
+        draw, test_covariates = self.draw, _columns(self.draw.test.X)
+        seen = [part for data in (draw.train, draw.validation) for part in _parts(data)]
+        # Curves are stored for the arm that each test patient received.
+        seen += [*test_covariates, draw.test.treatment, self.task.estimand.model_dump(), self.task.seed]
         return PlannedDraw(
             scenario=self.scenario.name,
             replicate=self.replicate,
-            profile=self.profile,
-            truth=self.truth_key,
-            cells={method.record.label: self.key(method) for method in methods},
+            profile=profile(draw, self.truth),
+            truth=digest_parts(self.truth.metadata, *self.truth.arrays.values(), *test_covariates),
+            inputs=digest_parts(*seen),
+            rules=digest_parts(draw.prior.model_dump_json()),
         )
 
 
-def _checksums(draw: Draw, effect: Floats, knowledge: Integers) -> dict[str, float]:
-    """Sum every number with a weight for its place, and hash all that is discrete, text included."""
-    data = draw.data.take(np.concatenate([draw.train_rows, draw.validation_rows, draw.test_rows]).astype(int))
-    numeric = data.X.select_dtypes("number")
-    numbers = np.r_[numeric.to_numpy(dtype=float, na_value=-0.123).ravel(), data.time, effect]
-    texts = [list(data.X.columns), *(data.X[name].astype(str) for name in data.X if name not in numeric)]
-    flags = np.r_[data.treatment, data.event, knowledge].astype(np.int8).tobytes()
-    return {
-        "data_checksum": _checksum(np.arcsinh(np.clip(numbers, -1e300, 1e300))),
-        "label_checksum": zlib.crc32("\n".join(map("\t".join, texts)).encode(errors="replace") + flags),
-    }
-
-
-def _checksum(numbers: Floats) -> float:
-    # The norm keeps the sum far from 0, where a relative tolerance would mean nothing.
-    return float(numbers @ np.cos(np.arange(len(numbers))) + 4 * np.linalg.norm(numbers))
-
-
 def _parts(data: SurvivalData) -> list[Any]:
-    return [*_columns(data.X), data.treatment, data.time, data.event]
+    return [*_columns(data.X), data.treatment, data.time, data.event, data.competing]
 
 
 def _columns(X: pd.DataFrame) -> list[Any]:

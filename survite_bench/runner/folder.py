@@ -1,9 +1,9 @@
-"""A run folder's tables: write them with the report, publish them, and read them back."""
+"""A run folder's tables: write them with the report, and read them back."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -11,18 +11,21 @@ import pandas as pd
 from survite_bench.core.errors import InputError, unknown
 from survite_bench.io import write_csv
 from survite_bench.io.files import replacing
-from survite_bench.io.folders import require_writable
-from survite_bench.plugins.registry import discover
+from survite_bench.plugins.fingerprint import OURS, digest
+from survite_bench.plugins.registry import construct_dataset, discover, find
 from survite_bench.report import RunResult
-from survite_bench.runner.extend import borrows_from, extended
+from survite_bench.runner import matching
+from survite_bench.runner.draws import Replicate
+from survite_bench.runner.packed import Packed
 from survite_bench.runner.plan import plan_metrics
-from survite_bench.runner.score import CELL, TEXTS, score
-from survite_bench.runner.store import Store
-from survite_bench.studies.record import MethodRecord, RunRecord, ScenarioRecord
+from survite_bench.runner.score import TEXTS, Stored, load_metrics, measure, predictions, score
+from survite_bench.runner.store import Store, digest_parts
+from survite_bench.studies.builtin import PUBLISHED, without_version
+from survite_bench.studies.record import CELL, Manifest, RunRecord
 
-PUBLISHED = Path(__file__).parents[1] / "studies" / "published"
 # Each table's file, without its suffix, by its attribute of the record.
-_TABLES = {"scores": "results", "draws": "draws", "tuning": "tuning", "examples": "examples"}
+TABLES = {"scores": "results", "draws": "draws", "tuning": "tuning", "examples": "examples"}
+PREDICTIONS = "predictions.parquet"
 _TEXT_COLUMNS = ["scenario", "method", "status", "params", "error", *TEXTS]
 
 
@@ -32,6 +35,7 @@ def locate(run: str | Path, study: str = "") -> Path:
     if isinstance(run, Path) or word != "published":
         return Path(run)
     studies = sorted(path.parent.name for path in PUBLISHED.glob("*/manifest.json"))
+    name, study = without_version(name), without_version(study)
     if name and name not in studies:
         raise unknown("published study", name, studies)
     return PUBLISHED / (name or (study if study in studies else "leaderboard"))
@@ -45,7 +49,7 @@ def read_record(
     Parameters
     ----------
     metrics : names
-        Further metrics to compute, if there are cells.
+        Further metrics to compute, if there are cells or published predictions.
     project : Path
         Where drop-in metrics are. One that is nowhere to be found keeps the values that it was stored with.
     scored_in : paths
@@ -54,15 +58,29 @@ def read_record(
     store = Store(folder)
     manifest = store.read_manifest()
     if not store.cells.is_dir():
-        tables = {key: table for key in _TABLES if (table := _read_table(folder, key)) is not None}
+        tables = {key: table for key in TABLES if (table := _read_table(folder, key)) is not None}
         if not {"scores", "draws"} <= tables.keys():
             raise InputError(f"{folder} has neither stored cells nor scores.")
-        return RunRecord(manifest, **tables)
+        if not (folder / PREDICTIONS).exists():
+            return RunRecord(manifest, **tables)
+        draws = partial(_drawn_again, manifest, tables["draws"], folder.absolute(), project)
+        known = {metric.name for metric in manifest.metrics}
+        if new := load_metrics(
+            [find("metric", name, project).name for name in metrics if name not in known], project
+        ):
+            manifest.metrics += plan_metrics(new, project, manifest.scenarios[0])
+            values = [
+                {"scenario": scenario, "replicate": replicate, "method": label} | row
+                for scenario, replicate, truth, cells in draws()
+                for label, row in measure(manifest, scenario, truth, cells, new).items()
+            ]
+            tables["scores"] = tables["scores"].merge(pd.DataFrame(values), how="left")
+        return RunRecord(manifest, **tables, predictions=partial(predictions, manifest, draws))
     listed = {metric.name: metric for metric in manifest.metrics}
     absent = sorted(listed.keys() - {plugin.name for plugin in discover("metric", project)})
     # Today's code computes the values, so it also says which way is better, and how they are pooled.
     computed = [name for name in (*listed, *metrics) if name not in absent]
-    current = {metric.name: metric for metric in plan_metrics(computed, project, manifest.real_outcomes)}
+    current = {metric.name: metric for metric in plan_metrics(computed, project, manifest.scenarios[0])}
     manifest.metrics = list((listed | current).values())
     record = score(manifest, store.read_plan(manifest), store, project)
     stored = [_read_table(each, "scores") for each in (*scored_in, folder)] if absent else []
@@ -74,9 +92,25 @@ def read_record(
     return record
 
 
+def _drawn_again(manifest: Manifest, profiles: pd.DataFrame, folder: Path, project: Path) -> Iterator[Stored]:
+    """The truth is not published, so make each draw again, and check that it is the one that was scored."""
+    published, scenarios = (
+        Packed(pd.read_parquet(folder / PREDICTIONS)),
+        {each.name: each for each in manifest.scenarios},
+    )
+    for profile in profiles.to_dict("records"):
+        record, replicate = scenarios[profile["scenario"]], profile["replicate"]
+        dataset = construct_dataset(
+            record.dataset, find("dataset", record.dataset, project).load(), record.params
+        )
+        draw = Replicate(record, dataset, replicate, manifest.seed)
+        matching.require_same_draw(draw.planned.profile, profile, record.name, replicate)
+        yield record.name, replicate, draw.stored_truth(), published.cells(record.name, replicate)
+
+
 def _read_table(folder: Path, key: str) -> pd.DataFrame | None:
     """Read a table from Parquet, or from CSV less the apostrophes that keep text from being a formula."""
-    path = folder / f"{_TABLES[key]}.csv"
+    path = folder / f"{TABLES[key]}.csv"
     try:
         if not path.exists():
             path = path.with_suffix(".parquet")
@@ -92,46 +126,39 @@ def _read_table(folder: Path, key: str) -> pd.DataFrame | None:
 
 
 def write_result(record: RunRecord, folder: Path, metric: str | None = None) -> RunResult:
-    """Write a run's manifest, its tables, and its report with `metric` as the headline."""
-    result = RunResult(record, metric=metric)
-    Store(folder).write_manifest(record.manifest)
+    """Write a run's manifest, its tables, and its report with `metric` as the headline.
+
+    Nothing is written if these same scores were, and no file has been touched since.
+    """
+    result, store = RunResult(record, metric=metric), Store(folder)
+    store.write_manifest(record.manifest)
+    texts = [digest(OURS), metric, record.manifest.model_dump_json()]
+    content = digest_parts(*texts, pd.util.hash_pandas_object(record.scores).to_numpy())
+    note = store.cells / "written"
+    if note.exists() and note.read_text() == content + _state(folder):
+        result.folder = folder
+        return result
     for key in ("scores", "draws", "tuning"):
-        write_csv(getattr(record, key), folder / f"{_TABLES[key]}.csv")
-    _write_parquet(record.examples, folder / "examples.parquet")
+        write_csv(getattr(record, key), folder / f"{TABLES[key]}.csv")
+    write_parquet(record.examples, folder / "examples.parquet")
     result.write(folder)
+    if store.cells.is_dir():
+        note.write_text(content + _state(folder))
     return result
 
 
-def publish(run: str | Path, out: str | Path) -> list[Path]:
-    """Write what is needed to reopen a run, rank against it and rebuild its report: no cells, and compressed.
-
-    Tracebacks, and the names of files outside the project, are left out, since they show this machine's
-    folders. Scores that were published in `out` before are replaced, unless the run was ranked against them.
-    The rows that it fitted are then added to them, so that a study can be published in parts.
-
-    Returns
-    -------
-    list of Path
-        The files written: ``manifest.json`` and four Parquet tables.
-    """
-    record, out = read_record(locate(run)), Path(out)
-    files = {key: out / f"{name}.parquet" for key, name in _TABLES.items()}
-    paths = [out / "manifest.json", *files.values()]
-    require_writable(out, "a published run", owned=[path.name for path in paths] * files["scores"].exists())
-    if record.missing_cells:
-        raise InputError(f"{run} is unfinished: {record.missing_cells} of its cells have not run.")
-    if (earlier := Store(out).manifest()) and borrows_from(record.manifest, earlier):
-        record = extended(read_record(out), record)
-    rows: list[MethodRecord | ScenarioRecord] = [*record.manifest.methods, *record.manifest.scenarios]
-    for row in rows:
-        row.code = {name: held for name, held in row.code.items() if ":.." not in name and ":/" not in name}
-    record = replace(record, scores=record.scores.assign(traceback=""))
-    for key, path in files.items():
-        _write_parquet(getattr(record, key), path)
-    Store(out).write_manifest(record.manifest)
-    return paths
+def _state(folder: Path) -> str:
+    """A hash of the names, sizes and times of the report's files."""
+    files = [
+        file
+        for entry in folder.glob("[!.]*")
+        if entry.name not in ("cells", "manifest.json")
+        for file in (entry, *entry.glob("*"))
+    ]
+    return digest_parts(sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files))
 
 
-def _write_parquet(table: pd.DataFrame, path: Path) -> None:
+def write_parquet(table: pd.DataFrame, path: Path) -> None:
+    """Write a table compressed, and whole or not at all."""
     with replacing(path) as temporary:
         table.to_parquet(temporary, compression="zstd", index=False)

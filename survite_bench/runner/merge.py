@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import shlex
 
+import pandas as pd
+
 from survite_bench.core.errors import InputError
 from survite_bench.plugins.fingerprint import differences
-from survite_bench.runner import sameness
+from survite_bench.runner import matching
+from survite_bench.runner.folder import write_parquet
 from survite_bench.runner.plan import require_one_kind
+from survite_bench.runner.score import borrowed_predictions
 from survite_bench.runner.store import PlannedDraw, Store, digest_parts
-from survite_bench.studies.record import Manifest, MethodRecord
+from survite_bench.studies.record import CELL, Manifest, MethodRecord
 
 _Place = tuple[str, int]
 
@@ -26,11 +30,11 @@ def merge(stores: list[Store], target: Store) -> None:
     truths: dict[_Place, tuple[Store, str]] = {}
     cells: dict[tuple[_Place, str], tuple[Store, str, bool]] = {}
     for store, manifest in zip(stores, manifests, strict=True):
-        methods = {method.label: method for method in manifest.methods}
+        methods = {method.label: method for method in (*manifest.candidates, *manifest.methods)}
         for planned in store.read_plan(manifest):
             place = planned.scenario, planned.replicate
             kept = draws.setdefault(place, planned.model_copy(update={"cells": {}, "outdated": {}}))
-            sameness.require_same_draw(kept.profile, planned.profile, *place)
+            matching.require_same_draw(kept.profile, planned.profile, *place)
             kept.borrowed = planned.borrowed | kept.borrowed
             if place not in truths and store.read(planned.truth):
                 truths[place] = store, planned.truth
@@ -59,22 +63,24 @@ def merge(stores: list[Store], target: Store) -> None:
         draws[place].cells[label] = copied(store, key)
         if is_ok:
             draws[place].borrowed.pop(label, None)
+    if published := [borrowed_predictions(store) for store in stores if store.borrowed.exists()]:
+        write_parquet(pd.concat(published).drop_duplicates([*CELL, "array"]), target.borrowed)
     target.write_plan(merged, list(draws.values()))
 
 
 def _merge_manifest(merged: Manifest, other: Manifest) -> None:
-    sameness.require_same_seed(merged, other)
+    matching.require_same_seed(merged, other)
     scenarios = {scenario.name: scenario for scenario in merged.scenarios}
     for scenario in other.scenarios:
         known = scenarios.setdefault(scenario.name, scenario)
-        sameness.require_same_scenario(known, scenario)
+        matching.require_same_scenario(known, scenario)
         # Shards have no draw in common, so each describes its generators and their first draws.
         if changed := differences(known.code, scenario.code):
             raise InputError(
-                f"The draws differ in scenario {scenario.name!r}: {sameness.shown(changed)} changed "
+                f"The draws differ in scenario {scenario.name!r}: {matching.shown(changed)} changed "
                 "between these runs."
             )
-        sameness.require_same_draw(known.first_draw, scenario.first_draw, scenario.name, 0)
+        matching.require_same_draw(known.first_draw, scenario.first_draw, scenario.name, 0)
     methods = {method.label: method for method in merged.methods}
     for method in other.methods:
         kept = methods.setdefault(method.label, method)
@@ -84,6 +90,8 @@ def _merge_manifest(merged: Manifest, other: Manifest) -> None:
                 raise InputError(f"These runs fitted {method.label!r} with different `threads` or `device`.")
             kept.code, kept.borrowed = method.code | kept.code, kept.borrowed and method.borrowed
     merged.scenarios, merged.methods = list(scenarios.values()), list(methods.values())
+    merged.candidates = list({row.label: row for row in other.candidates + merged.candidates}.values())
+    merged.focus, merged.drawn_with = list(dict.fromkeys(merged.focus + other.focus)), {}
     require_one_kind(merged.scenarios)
     merged.metrics = list({metric.name: metric for metric in merged.metrics + other.metrics}.values())
     merged.replicates = max(merged.replicates, other.replicates)
@@ -94,12 +102,16 @@ def _merge_manifest(merged: Manifest, other: Manifest) -> None:
 
 
 def _require_same_fit(ours: MethodRecord, theirs: MethodRecord) -> None:
-    if not sameness.is_same_row(ours, theirs):
+    if not ours.is_same_row(theirs):
         raise InputError(f"The label {ours.label!r} means different methods or tuning in these runs.")
     changed = differences(ours.code, theirs.code)
     # Rows of format 1 and outside predictions have only a fingerprint.
-    if changed or (not (ours.code and theirs.code) and ours.fingerprint != theirs.fingerprint):
-        detail = f": {sameness.shown(changed)}" if changed else ""
+    if (
+        changed
+        or ours.version != theirs.version
+        or (not (ours.code and theirs.code) and ours.fingerprint != theirs.fingerprint)
+    ):
+        detail = f": {matching.shown(changed)}" if changed else ""
         raise InputError(f"These runs used different code or library versions for {ours.label!r}{detail}.")
 
 

@@ -35,6 +35,7 @@ class Options(Config):
     against: str | Path | None = None
     scheduler: Name | None = None
     shard: Annotated[tuple[int, int], BeforeValidator(_as_shard)] = (1, 1)
+    focus: str | list[str] | None = None
     refit: str | list[str] | None = None
     retry_failed: bool = False
     in_process: bool = False
@@ -64,7 +65,11 @@ class Options(Config):
             return path.relative_to(home).as_posix() if path.is_relative_to(home) else path.name
 
         words = ["survite-bench", verb, *map(short, (study, *files)), *flags]
-        for flag, names in {"--methods": self.methods, "--scenarios": self.scenarios}.items():
+        for flag, names in {
+            "--methods": self.methods,
+            "--scenarios": self.scenarios,
+            "--focus": self.focus,
+        }.items():
             words += [flag, _joined(names)] if names else []
         words += ["--replicates", str(self.replicates)] if self.replicates else []
         words += ["--against", short(self.against)] if self.against else []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +9,17 @@ import pandas as pd
 
 from survite_bench.core.errors import InputError, option
 from survite_bench.io import read_with_notes
-from survite_bench.plugins import usage
 from survite_bench.plugins.fingerprint import digest_of
+from survite_bench.plugins.loader import own_modules
 from survite_bench.report import RunResult
-from survite_bench.runner import console
 from survite_bench.runner import score as scoring
 from survite_bench.runner.against import Earlier
-from survite_bench.runner.draws import Replicate, first_replicate
-from survite_bench.runner.execute import factual_only
 from survite_bench.runner.folder import write_result
 from survite_bench.runner.options import Options
 from survite_bench.runner.plan import make_manifest, plan_scenarios
 from survite_bench.runner.prediction_table import PredictionTable
-from survite_bench.runner.store import Entry, PlannedDraw, Store, digest_parts
+from survite_bench.runner.store import Entry, Store, digest_parts
+from survite_bench.runner.survey import Draws
 from survite_bench.studies.study import Study, load_study
 
 
@@ -64,7 +61,8 @@ def score(
     Raises
     ------
     InputError
-        If a row is missing, repeated or unknown, or a value is not a finite number.
+        If a row is missing, repeated or unknown, a value is not a finite number, or the rows were
+        exported for other draws or another estimand.
 
     Examples
     --------
@@ -86,6 +84,8 @@ def score(
         progress=progress,
     )
     whole, project = load_study(study)
+    if whole.pools:
+        raise InputError(f"The study {whole.name} ranks selectors, so it takes no outside predictions.")
     settings: dict[str, Any] = dict(whole.overriding(replicates=replicates))
     settings["methods"] = [{"name": "predictions", "label": name, "tuning_trials": tuning_trials}]
     chosen, project = Study(**settings), project.resolve()
@@ -103,36 +103,34 @@ def score(
         flags = {"--name": name, "--tuning-trials": tuning_trials, "--sheet": sheet, "--decimal": decimal}
         words = [word for flag, value in flags.items() if value for word in (flag, str(value))]
         command = options.command("score", study, predictions, flags=words + ["--uses-prior"] * uses_prior)
-    with usage.watching(project):
+    with own_modules(project, {}):
         earlier = None if against is None else Earlier(chosen, project, options)
         if earlier and name in earlier:
             raise InputError(f"The earlier run has a method {name!r}. Choose another {option('name')}.")
         store = Store(options.folder(chosen.name, [name]))
         store.require_resumable(earlier.folder if earlier else None)
         planned = plan_scenarios(chosen, project, scenarios)
-        manifest = make_manifest(chosen, project, planned, [row], command)
+        manifest = make_manifest(chosen, project, planned, command)
+        manifest.methods, manifest.focus = [row], [name] * bool(earlier)
         if earlier:
             earlier.require_same_methods(whole.rows(), fitted=[name])
             earlier.require_same_scenarios(manifest)
         known = [each.record.name for each in plan_scenarios(whole, project)]
-        checked = PredictionTable(table, name, manifest, known, max(whole.replicates, chosen.replicates))
+        most = max(whole.replicates, chosen.replicates)
+        checked = PredictionTable(table, name, manifest, known, most, from_file=table is not predictions)
         with store.writing():
             plan = []
-            places = list(itertools.product(planned, range(chosen.replicates)))
-            for scenario, replicate in console.slow("Checked draws:", places, progress):
-                first = None if replicate else first_replicate(scenario, chosen.seed, project)
-                plan.append(_keep(first or Replicate(scenario, replicate, chosen.seed), checked, name, store))
+            for entry, draw in Draws(planned, manifest, project).checked(progress):
+                plan.append(entry)
+                if draw:
+                    arrays = checked.arrays(draw)
+                    entry.cells = {name: digest_parts("outside", entry.truth, *arrays.values())}
+                    store.write(entry.truth, draw.stored_truth())
+                    store.write(entry.cells[name], Entry({"status": "ok"}, draw.to_store(arrays)))
             row.fingerprint = digest_of([each.cells for each in plan])
+            store.borrowed.unlink(missing_ok=True)
             if earlier:
-                earlier.lend(manifest, plan)
+                earlier.add_scores(manifest, plan)
+                earlier.copy_predictions(manifest, plan, store)
             store.write_plan(manifest, plan)
             return write_result(scoring.score(manifest, plan, store, project, progress), store.folder)
-
-
-def _keep(draw: Replicate, table: PredictionTable, name: str, store: Store) -> PlannedDraw:
-    """Store one draw's truth, and its predictions as a cell."""
-    arrays = table.arrays(draw.scenario.name, draw.replicate, draw.draw.test_rows)
-    key = digest_parts("outside", draw.truth_key, *arrays.values())
-    draw.keep_truth(store)
-    store.write(key, Entry({"status": "ok"}, factual_only(arrays, draw.draw.test.treatment)))
-    return draw.planned([]).model_copy(update={"cells": {name: key}})

@@ -3,29 +3,34 @@
 from __future__ import annotations
 
 import inspect
+import math
 import platform
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, get_args
 
 from survite_bench import __version__
 from survite_bench.core.dataset import Dataset
 from survite_bench.core.errors import InputError
-from survite_bench.core.estimands import RMST, Estimand, MeanSurvival, SurvivalProbability
+from survite_bench.core.estimands import Estimand, MeanSurvival
+from survite_bench.core.prior import PriorKnowledge
 from survite_bench.core.randomised import HELD_OUT_SHARE, RandomisedTrial
 from survite_bench.plugins import builtin
-from survite_bench.plugins.fingerprint import digest
-from survite_bench.plugins.registry import Plugin, blaming, construct_dataset, discover, find, pick
+from survite_bench.plugins.fingerprint import OURS, current_code, digest
+from survite_bench.plugins.registry import Plugin, blaming, construct_dataset, find
 from survite_bench.processes.machine import describe_machine
 from survite_bench.runner import console
+from survite_bench.runner.store import PlannedDraw, digest_parts
 from survite_bench.runner.workers.backends import Backend
 from survite_bench.runner.workers.bundle import pack
-from survite_bench.runner.workers.job import Job, Outcome, Settings
-from survite_bench.studies.record import Manifest, MethodRecord, MetricRecord, ScenarioRecord
+from survite_bench.runner.workers.job import Job, Outcome, Settings, Task
+from survite_bench.studies.record import FORMAT_VERSION, Manifest, MethodRecord, MetricRecord, ScenarioRecord
 from survite_bench.studies.study import Study, choose, with_dials
+
+_NO_RULES = digest_parts(PriorKnowledge().model_dump_json())
 
 
 @dataclass(frozen=True)
@@ -41,14 +46,40 @@ class PlannedScenario:
 class PlannedMethod:
     """One row of the leaderboard.
 
-    `job` lacks only its task. `identity` is the part of a cell's key that all its cells share.
-    `unloadable` is the outcome of every cell if its import fails.
+    `job` lacks only its task. `unloadable` is the outcome of every cell if its import fails. With
+    `scenarios`, it is fitted on those alone.
     """
 
     record: MethodRecord
     job: Job
-    identity: list[Any]
     unloadable: Outcome | None = None
+    scenarios: Collection[str] | None = None
+
+    def runs_on(self, draw: PlannedDraw) -> bool:
+        """Say whether it has a cell in this draw."""
+        return not draw.skipped and (self.scenarios is None or draw.scenario in self.scenarios)
+
+    def key(self, draw: PlannedDraw) -> str:
+        """Hash all that can change its predictions, apart from its code, which each cell records.
+
+        The prior is left out for a method that does not use it, so a coverage sweep fits that once.
+        """
+        rules = _NO_RULES if self.record.withhold_prior else draw.rules if self.record.uses_prior else None
+        return digest_parts(self._identity, draw.inputs, rules)
+
+    @cached_property
+    def _identity(self) -> list[Any]:
+        job, plugin = self.job, self.job.plugin
+        source = [FORMAT_VERSION, plugin.name, plugin.target, [file.name for file in plugin.companions()]]
+        asked = [job.params, job.tuning_trials, job.competing, job.withhold_validation]
+        return [*source, *asked, job.settings.threads, job.settings.device]
+
+    def job_for(self, task: Task) -> Job:
+        """Give it a draw's task, with the rules that it may see."""
+        rules = (
+            PriorKnowledge() if self.record.withhold_prior else task.prior if self.record.uses_prior else None
+        )
+        return replace(self.job, task=replace(task, prior=rules))
 
 
 def plan_scenarios(
@@ -57,6 +88,7 @@ def plan_scenarios(
     """List each level of each scenario in the study's order, or `only` the named levels and groups."""
     groups = Counter(scenario.group for scenario in study.scenarios)
     plugins = cache(lambda name: find("dataset", name, project))
+    pools = {name: [row.label for row in study.pool(name)] for name in study.pools}
     planned: dict[str, PlannedScenario] = {}
     for scenario in study.scenarios:
         plugin = plugins(scenario.dataset)
@@ -68,7 +100,7 @@ def plan_scenarios(
         }
         group = scenario.group
         if groups[group] > 1 and scenario.estimand is not None:
-            group = f"{group}, {scenario.estimand}"
+            group = f"{group}, {scenario.estimand.kind if scenario.own_horizon else scenario.estimand}"
         for level in console.slow("Checked levels:", scenario.levels(), progress):
             dials = {**scenario.params, **level}
             horizon = None if "horizon" in fields or "horizon" not in level else dials.pop("horizon")
@@ -78,6 +110,8 @@ def plan_scenarios(
                 estimand = scenario.estimand or dataset.default_estimand
             if "horizon" in level and (horizon is not None or scenario.estimand is not None):
                 estimand = _at_horizon(estimand, level["horizon"], group)
+            elif scenario.own_horizon:
+                estimand = _at_horizon(estimand, dataset.default_estimand.truncation_time, group)
             params = dataset.model_dump(mode="json") | {key: path.name for key, path in beside_study.items()}
             record = ScenarioRecord(
                 name=with_dials(group, level),
@@ -92,15 +126,24 @@ def plan_scenarios(
                 tags=dataset.tags | scenario.tags,
                 code={f"dial:{key}": digest(path) for key, path in beside_study.items()},
             )
-            if record.name in planned:
-                raise InputError(f"The scenario {record.name!r} appears twice. Give each its own `name`.")
-            planned[record.name] = PlannedScenario(record, dataset, plugin)
+            for each in [_with_pool(record, pool, labels) for pool, labels in pools.items()] or [record]:
+                if each.name in planned:
+                    raise InputError(f"The scenario {each.name!r} appears twice. Give each its own `name`.")
+                planned[each.name] = PlannedScenario(each, dataset, plugin)
     require_one_kind([each.record for each in planned.values()])
     if only is None:
         return list(planned.values())
     names = {name: (name, each.record.group) for name, each in planned.items()}
     chosen = set(choose("scenario", only, [name for pair in names.values() for name in pair]))
     return [each for name, each in planned.items() if chosen.intersection(names[name])]
+
+
+def _with_pool(record: ScenarioRecord, pool: str, labels: list[str]) -> ScenarioRecord:
+    """A study of selectors has each scenario once for each pool, with the same draws."""
+    if record.is_trial:
+        raise InputError("Selectors are ranked against the truly best candidate, which a real trial hides.")
+    names = {"name": f"{record.name}, {pool}", "group": f"{record.group}, {pool}"}
+    return record.model_copy(update=names | {"pool": labels, "tags": record.tags | {"pool": pool}}, deep=True)
 
 
 def require_one_kind(scenarios: list[ScenarioRecord]) -> None:
@@ -114,50 +157,89 @@ def require_one_kind(scenarios: list[ScenarioRecord]) -> None:
 
 
 def _at_horizon(estimand: Estimand, horizon: Any, group: str) -> Estimand:
-    if isinstance(estimand, MeanSurvival):
-        raise InputError(f"Scenario {group!r} sweeps the horizon, but the unrestricted mean has none.")
-    return RMST(horizon) if isinstance(estimand, RMST) else SurvivalProbability(horizon)
+    if isinstance(estimand, MeanSurvival) or horizon == math.inf:
+        raise InputError(f"Scenario {group!r} needs a horizon, but the unrestricted mean has none.")
+    return estimand.at(horizon)
 
 
 def plan_methods(rows: Iterable[MethodRecord], settings: Settings) -> list[PlannedMethod]:
     """Find each row's method, without importing it."""
-    plugins = cache(lambda name: find("method", name, settings.project))
     bundles = cache(lambda name: tuple(pack(settings.project, name).items()))
     planned = []
-    for record in rows:
-        plugin = plugins(record.name)
-        files = bundles(record.name) if plugin.path and settings.workers is None else ()
-        job = Job(plugin, record.params, settings, record.tuning_trials, files)
-        source = [plugin.name, plugin.target, [file.name for file in plugin.companions()]]
-        identity = [*source, record.params, record.tuning_trials, settings.threads, settings.device]
-        planned.append(PlannedMethod(record, job, identity))
+    for row in rows:
+        plugin = find("method", row.name, settings.project)
+        files = bundles(row.name) if plugin.path and settings.workers is None else ()
+        job = Job(
+            plugin, row.params, settings, row.tuning_trials, files, row.competing, row.withhold_validation
+        )
+        planned.append(PlannedMethod(row, job))
     return planned
 
 
-def describe_methods(methods: list[PlannedMethod], backend: Backend) -> list[PlannedMethod]:
-    """Import each method in a worker, where one that crashes on import costs only its own cells."""
+def describe_methods(
+    methods: list[PlannedMethod], backend: Backend, before: Manifest | None
+) -> list[PlannedMethod]:
+    """Import each method in a worker, where one that crashes on import costs only its own cells.
+
+    A row that the folder's last run described with today's code needs no import.
+    """
+    current = current_code(methods[0].job.settings.project) if methods else dict
+    known = [row for row in [*before.methods, *before.candidates] if not row.borrowed] if before else []
+    known = [row for row in known if OURS in row.code and current(row.code) == row.code]
+    asked = [
+        next(filter(each.record.is_same_row, known), None) or backend.submit(each.job) for each in methods
+    ]
     described = []
-    for method, future in [(method, backend.submit(method.job)) for method in methods]:
-        outcome = future.result()
-        if outcome.details.get("input_error"):
+    for method, answer in zip(methods, asked, strict=True):
+        if isinstance(answer, MethodRecord):
+            found = answer.model_dump(
+                include={"version", "tuning_version", "uses_prior", "mean_definition", "summary", "code"}
+            )
+        elif (outcome := answer.result()).status == "ok":
+            given_prior = outcome.details["uses_prior"] and not method.record.withhold_prior
+            found = outcome.details | {"uses_prior": given_prior, "code": outcome.code}
+        elif outcome.details.get("input_error"):
             raise InputError(outcome.message)
-        if outcome.status != "ok":
+        else:
             described.append(replace(method, unloadable=outcome))
             continue
-        given_prior = outcome.details["uses_prior"] and not method.record.withhold_prior
-        found = outcome.details | {"uses_prior": given_prior, "code": outcome.code}
         described.append(replace(method, record=method.record.model_copy(update=found)))
     return described
 
 
-def plan_metrics(names: Iterable[str], project: Path, real_outcomes: bool) -> list[MetricRecord]:
+def own_controls(methods: list[PlannedMethod], others: Iterable[MethodRecord]) -> list[PlannedMethod]:
+    """Make the control of each row that uses rules, unless it is among the `methods` or the `others`."""
+    rows, controls = [*others, *(method.record for method in methods)], []
+    for method in methods:
+        control = method.record.control()
+        if (
+            method.record.uses_prior
+            and not control.withhold_validation
+            and not any(map(control.is_same_row, rows))
+        ):
+            if control.label in [row.label for row in rows]:
+                raise InputError(
+                    f"{control.label!r} is the label of {method.record.label}'s control. Choose another."
+                )
+            rows.append(control)
+            controls.append(replace(method, record=control))
+    return controls
+
+
+def built_in_metrics(scenario: ScenarioRecord) -> Collection[str]:
+    """List the built-in metrics of a run that has this kind of scenario."""
+    if scenario.pool:
+        return builtin.SELECTION_METRICS
+    return builtin.TRIAL_METRICS if scenario.is_trial else builtin.SIMULATION_METRICS
+
+
+def plan_metrics(names: Iterable[str], project: Path, scenario: ScenarioRecord) -> list[MetricRecord]:
     """Describe each named metric by its function's attributes."""
-    records, plugins = [], discover("metric", project)
-    fitting = builtin.TRIAL_METRICS if real_outcomes else builtin.SIMULATION_METRICS
+    records, fitting = [], built_in_metrics(scenario)
     for name in dict.fromkeys(names):
-        plugin = pick("metric", name, plugins)
+        plugin = find("metric", name, project)
         if name in builtin.METRICS and name not in fitting:
-            kind = "real trials" if real_outcomes else "simulations"
+            kind = "real trials" if scenario.is_trial else "simulations"
             raise InputError(f"The metric {name!r} is not for {kind}, which have {', '.join(fitting)}.")
         with blaming(f"Metric {name}"):
             function = plugin.load()
@@ -169,14 +251,11 @@ def plan_metrics(names: Iterable[str], project: Path, real_outcomes: bool) -> li
     return records
 
 
-def make_manifest(
-    study: Study, project: Path, scenarios: list[PlannedScenario], methods: list[MethodRecord], command: str
-) -> Manifest:
-    """Describe the resolved study and this machine."""
-    real_outcomes = scenarios[0].record.is_trial
-    if real_outcomes and study.context:
+def make_manifest(study: Study, project: Path, scenarios: list[PlannedScenario], command: str) -> Manifest:
+    """Describe the resolved study and this machine. The rows are still to be added."""
+    first = scenarios[0].record
+    if first.is_trial and study.context:
         raise InputError(f'context = "{study.context}" shows results on simulations, not on real trials.')
-    metrics = builtin.TRIAL_METRICS if real_outcomes else builtin.SIMULATION_METRICS
     shared: dict[str, Any] = study.model_dump(
         include=set(Manifest.model_fields) - {"methods", "scenarios", "metrics"}
     )
@@ -184,8 +263,8 @@ def make_manifest(
         study=study.name,
         command=command,
         scenarios=[scenario.record for scenario in scenarios],
-        methods=methods,
-        metrics=plan_metrics([*metrics, *study.metrics], project, real_outcomes),
+        methods=[],
+        metrics=plan_metrics([*built_in_metrics(first), *study.metrics], project, first),
         versions={"survite-bench": __version__, "python": platform.python_version()},
         machine=describe_machine(),
         **shared,

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import itertools
 import unicodedata
 
 import numpy as np
 import pandas as pd
 
-from survite_bench.arrays import Floats, Integers
+from survite_bench.arrays import Floats
 from survite_bench.core.errors import InputError, listing, option, unknown
+from survite_bench.runner.draws import FIRST_ROW_NAME, Replicate
 from survite_bench.studies.record import Manifest
 
 _COUNTS = ["replicate", "row"]
@@ -21,10 +21,18 @@ class PredictionTable:
     """A method's predictions for the draws of a manifest. All that needs no draw is checked at once.
 
     `scenarios` and `replicates` are the whole study's: lines for its other draws are allowed, and not used.
+    ``row`` holds the exported numbers, which tell one draw from another. It may hold positions in the draw
+    instead if the caller has made the draws in Python, or if the table has the ``truth`` to check them by.
     """
 
     def __init__(
-        self, table: pd.DataFrame, method: str, manifest: Manifest, scenarios: list[str], replicates: int
+        self,
+        table: pd.DataFrame,
+        method: str,
+        manifest: Manifest,
+        scenarios: list[str],
+        replicates: int,
+        from_file: bool,
     ) -> None:
         table = _of_method(table.rename(columns=lambda name: str(name).strip().casefold()), method)
         wanted = [scenario.name for scenario in manifest.scenarios]
@@ -46,18 +54,29 @@ class PredictionTable:
                 f"but they go from 0 to {replicates - 1}."
             )
         names = _scenario_names(table["scenario"].astype(str), scenarios)
+        self._takes_positions = not from_file or "truth" in table
+        if (table.columns == "truth").sum() == 1:
+            numbers["truth"] = pd.to_numeric(table["truth"], errors="coerce")
         self._parts = dict(iter(numbers.groupby([names.to_numpy(), "replicate"])))
-        places = itertools.product(wanted, range(manifest.replicates))
-        if missing := [place for place in places if place not in self._parts]:
-            raise InputError(
-                f"The predictions lack {len(missing)} of the draws, first replicate {missing[0][1]} of "
-                f"{missing[0][0]!r}. To score fewer, use {option('scenarios')} or {option('replicates')}."
-            )
 
-    def arrays(self, scenario: str, replicate: int, test_rows: Integers) -> dict[str, Floats]:
+    def arrays(self, draw: Replicate) -> dict[str, Floats]:
         """Give one draw's predictions in the order of its test rows, as a method would return them."""
-        table = self._parts[scenario, replicate]
+        scenario, replicate = draw.scenario.name, draw.replicate
+        place = f"replicate {replicate} of {scenario!r}"
+        if (table := self._parts.get((scenario, replicate))) is None:
+            raise InputError(
+                f"The predictions lack {place}. To score fewer draws, use {option('scenarios')} or "
+                f"{option('replicates')}."
+            )
         given = pd.Index(table["row"])
+        by_position = self._takes_positions and given.max() < FIRST_ROW_NAME
+        test_rows = draw.draw.test_rows if by_position else draw.row_names[draw.draw.test_rows]
+        stale = InputError(
+            f"The predictions for {place} were not made for today's draw of it. Its seed, a dial or the "
+            "estimand has changed since the export, or `row` is not as exported. Export and predict again."
+        )
+        if not by_position and not given.isin(draw.row_names).any():
+            raise stale
         problems = {
             "repeat rows": given[given.duplicated()].unique(),
             "have rows that are not test rows": given.difference(test_rows),
@@ -66,10 +85,16 @@ class PredictionTable:
         for problem, rows in problems.items():
             if len(rows):
                 raise InputError(
-                    f"The predictions for replicate {replicate} of {scenario!r} {problem}: "
+                    f"The predictions for {place} {problem}: "
                     f"{listing((f'{row:.0f}' for row in rows), 5)}. Give each exported test `row` once."
                 )
         table = table.iloc[given.get_indexer(test_rows)]
+        if by_position and "truth" in table:
+            true = draw.truth.arrays["effect"]
+            if not np.allclose(
+                table["truth"], true, atol=1e-4 * np.abs(np.nan_to_num(true)).max(), equal_nan=True
+            ):
+                raise stale
         arrays = {"effect": table["prediction"].to_numpy()}
         if "lower" in table:
             arrays["interval"] = table[_INTERVAL].to_numpy()

@@ -5,6 +5,7 @@ network file systems of clusters. Under ``cells/``:
 
 - ``<xx>/<key>.npz``: a cell's predictions, or a draw's test truth. No pickle.
 - ``plan-<name>.json``: which keys make up the study. ``manifest.json`` names the current plan.
+- ``borrowed.parquet``: the published predictions of the rows that the run was ranked against.
 """
 
 from __future__ import annotations
@@ -35,14 +36,18 @@ class PlannedDraw(BaseModel):
     """One draw's entry in the plan: its truth's key, its cells' keys, and any borrowed rows, by label.
 
     `outdated` names, for a cell that was stored with other code, the run that wrote it. That cell stays
-    on disk until its successor is fitted, but is not scored.
+    on disk until its successor is fitted, but is not scored. `inputs` is a hash of what a method sees of the
+    draw, and `rules` of its prior. A draw that was too thin to use has only the reason why it was `skipped`.
     """
 
     scenario: str
     replicate: int
-    profile: dict[str, float | int | None]
-    truth: str
-    cells: dict[str, str]
+    profile: dict[str, float | int | None] = {}
+    truth: str = ""
+    inputs: str = ""
+    rules: str = ""
+    skipped: str = ""
+    cells: dict[str, str] = {}
     borrowed: dict[str, dict[str, Any]] = {}
     outdated: dict[str, str] = {}
 
@@ -75,6 +80,7 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.cells = folder / "cells"
+        self.borrowed = self.cells / "borrowed.parquet"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Store) and (self is other or self.folder.resolve() == other.folder.resolve())
@@ -101,6 +107,10 @@ class Store:
         return (
             None if entry is None or entry.metadata.get("run", "") == planned.outdated.get(label) else entry
         )
+
+    def cells_of(self, planned: PlannedDraw) -> dict[str, Entry]:
+        """Read a draw's cells by their labels, less those that are absent or outdated."""
+        return {label: cell for label in planned.cells if (cell := self.cell(planned, label))}
 
     def write(self, key: str, entry: Entry) -> None:
         """Write an entry whole, or not at all."""

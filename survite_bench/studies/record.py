@@ -9,13 +9,17 @@ from typing import Any, Literal, Self
 import pandas as pd
 from pydantic import BaseModel, model_validator
 
+from survite_bench.competing import How
 from survite_bench.core.estimands import EstimandField
 
-FORMAT_VERSION = 2
-REFERENCES = ("oracle", "constant", "zero")
+FORMAT_VERSION = 3
+POOL_REFERENCES = ("best_candidate", "random_pick")
+REFERENCES = ("oracle", "constant", "zero", *POOL_REFERENCES)
 Status = Literal["ok", "skipped", "failed", "timeout", "crashed", "out_of_memory"]
 Unit = Literal["replicate", "family"]
-TUNING_COLUMNS = ["scenario", "replicate", "method", "trial", "params", "loss", "error", "seconds", "chosen"]
+CELL = ["scenario", "replicate", "method"]
+TIMINGS = ["fit_seconds", "predict_seconds", "tuning_seconds"]
+TUNING_COLUMNS = [*CELL, "trial", "params", "loss", "error", "seconds", "chosen", "weight"]
 
 
 class ScenarioRecord(BaseModel):
@@ -27,7 +31,8 @@ class ScenarioRecord(BaseModel):
     `code` holds the digests of the user's files that the generator read, and `first_draw` summarises
     replicate 0. With them, shards that share no draw can still be compared. `held_out_share` is
     the share of a real trial that each replicate tests, and 0 for a simulation. `tags` are the facts by
-    which a report may group scenarios: the generator's own, and those that the study gives.
+    which a report may group scenarios: the generator's own, and those that the study gives. In a study of
+    selectors, `pool` holds the labels of the candidates among which they choose.
     """
 
     name: str
@@ -44,6 +49,7 @@ class ScenarioRecord(BaseModel):
     first_draw: dict[str, float | int | None] = {}
     held_out_share: float = 0.0
     tags: dict[str, str] = {}
+    pool: list[str] = []
 
     @property
     def is_trial(self) -> bool:
@@ -68,15 +74,22 @@ class MethodRecord(BaseModel):
     `tuning_trials` is the row's budget, and 0 for default settings. The rows of a swept parameter share a
     `group`, and `sweep` holds this row's values, which `params` includes. Any other row's group is its label.
     `code` holds the digests of all that its fits used, as `plugins.fingerprint` names them, and
-    `fingerprint` is a hash of that. `version` is the method's declared one. `adapter` says how it was made
-    to serve an estimand of competing risks, and is empty for any other.
+    `fingerprint` is a hash of that. `version` is the method's declared one, and `tuning_version` the tuner's.
+    `adapter` says how it was made to serve an estimand of competing risks, and `competing` is the adapter
+    that the study asked for, if any. A row that `is_selector` mixes the predictions of its `candidates`, or
+    else of each scenario's pool.
     """
 
     label: str
     name: str
     params: dict[str, Any] = {}
     version: int = 1
+    tuning_version: int = 1
+    competing: How | None = None
     adapter: str = ""
+    is_selector: bool = False
+    candidates: list[str] = []
+    withhold_validation: bool = False
     uses_prior: bool = False
     withhold_prior: bool = False
     impose_prior: bool = False
@@ -94,6 +107,23 @@ class MethodRecord(BaseModel):
     def _grouped(self) -> Self:
         self.group = self.group or self.label
         return self
+
+    def is_same_method(self, other: MethodRecord) -> bool:
+        """Say whether two rows are one plugin with the same settings, whatever their tuning budgets."""
+        keys = {"name", "params", "competing", "is_selector", "candidates"}
+        keys |= {"withhold_prior", "impose_prior", "withhold_validation"}
+        return self.model_dump(mode="json", include=keys) == other.model_dump(mode="json", include=keys)
+
+    def is_same_row(self, other: MethodRecord) -> bool:
+        """Say whether two rows are the same method, with the same tuning budget too."""
+        return self.is_same_method(other) and self.tuning_trials == other.tuning_trials
+
+    def control(self) -> MethodRecord:
+        """Make the row's own control: the same method, fitted without the rules and then clipped to them."""
+        group = f"{self.group}_no_prior+impose_prior"
+        names = {"group": group, "label": group + self.label.removeprefix(self.group)}
+        flags = {"uses_prior": False, "withhold_prior": True, "impose_prior": True}
+        return self.model_copy(update=names | flags, deep=True)
 
 
 class MetricRecord(BaseModel):
@@ -118,12 +148,17 @@ class Manifest(BaseModel):
     `plan` names the list of cells in the store. `unit` is what a claim generalises over. `tuning_trials` is
     the study's default, and each method's record holds its own. `merged_commands` are those of the runs that
     were merged into this one. `version` is a built-in study's. `focus` holds the rows that were named, before
-    any score was seen, to be tested against every rival.
+    any score was seen, to be tested against every rival. `extends` names the built-in study that this one
+    adds to. `candidates` are fitted only for selectors to choose among. `published` scores are known by
+    their versions, and hold no digest of this package.
+    `drawn_with` holds the digests of the code that made the draws.
     """
 
     format_version: int = FORMAT_VERSION
     study: str
     version: int | None = None
+    extends: str | None = None
+    published: bool = False
     focus: list[str] = []
     description: str = ""
     context: Literal["paper", "survhte"] | None = None
@@ -139,7 +174,9 @@ class Manifest(BaseModel):
     device: str = "cpu"
     scenarios: list[ScenarioRecord]
     methods: list[MethodRecord]
+    candidates: list[MethodRecord] = []
     metrics: list[MetricRecord]
+    drawn_with: dict[str, str] = {}
     versions: dict[str, str] = {}
     machine: dict[str, str] = {}
 
@@ -154,14 +191,23 @@ class Manifest(BaseModel):
         return any(scenario.is_trial for scenario in self.scenarios)
 
     @property
+    def selects(self) -> bool:
+        """Whether the rows are selectors, which choose among each scenario's pool of candidates."""
+        return any(scenario.pool for scenario in self.scenarios)
+
+    @property
     def references(self) -> tuple[str, ...]:
-        """The reference rows that the run has. The others of `REFERENCES` need the true effects."""
-        return ("zero",) if self.real_outcomes else REFERENCES
+        """The reference rows that the run has. A real trial lacks those that need the true effects."""
+        return POOL_REFERENCES if self.selects else ("zero",) if self.real_outcomes else REFERENCES[:3]
 
     @property
     def baseline(self) -> str:
         """The reference that every method is tested against."""
-        return "zero" if self.real_outcomes else "constant"
+        return "random_pick" if self.selects else "zero" if self.real_outcomes else "constant"
+
+    def control_of(self, row: MethodRecord) -> MethodRecord | None:
+        """Find the row's own control, if the run has it."""
+        return next(filter(row.control().is_same_row, self.methods), None)
 
     @model_validator(mode="after")
     def _budget_of_each_method(self) -> Self:
@@ -197,10 +243,10 @@ class RunRecord:
     tuning : DataFrame
         A row for each trial of each tuned cell: ``scenario, replicate, method, trial`` (from 0, which is
         the method's own settings), ``params`` (JSON text), ``loss`` (NaN if the trial raised ``error``),
-        ``seconds``, and whether it was ``chosen``. It may be empty.
+        ``seconds``, whether it was ``chosen``, and its ``weight`` in the result. It may be empty.
     predictions : callable or None
         Gives ``scenario, replicate, method, row, prediction, truth`` for every stored cell and test
-        patient. It is None for a run that was kept without its cells.
+        patient. It is None for a run that was kept without its predictions.
     """
 
     manifest: Manifest

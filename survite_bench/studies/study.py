@@ -13,13 +13,18 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from survite_bench.competing import How
 from survite_bench.core.config import Config, read_toml
 from survite_bench.core.errors import InputError, unknown
 from survite_bench.core.estimands import EstimandField
-from survite_bench.plugins.builtin import OWN_METHODS, STUDIES
+from survite_bench.core.names import split_names
+from survite_bench.plugins.builtin import OWN_METHODS
+from survite_bench.studies.builtin import STUDIES, titled, without_version
 from survite_bench.studies.record import REFERENCES, MethodRecord, Unit
 
 MAX_CELLS = 1_000_000
+TUNING_TRIALS = 8
+REFERENCE_METHOD = "reference method"
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
 
@@ -83,7 +88,8 @@ class MethodEntry(_Swept):
     """A method with its parameters.
 
     `withhold_prior` fits it with no rules, and `impose_prior` clips its predictions to the revealed ones.
-    `tuning_trials` replaces the study's budget for this entry.
+    `tuning_trials` replaces the study's budget for this entry. `competing` names its adapter for competing
+    risks. With `candidates`, which are other entries' labels, `name` is a selector that mixes them.
     """
 
     name: Name
@@ -93,12 +99,15 @@ class MethodEntry(_Swept):
     tuning_trials: Annotated[NonNegativeInt, _NUMBER] | None = None
     withhold_prior: bool = False
     impose_prior: bool = False
+    competing: How | None = None
+    candidates: list[Name] = Field(default_factory=list)
 
     @property
     def shown_as(self) -> str:
         """Its label, or the label that the rows of its sweep share."""
         marks = {
             "_tuned": self.tuning_trials,
+            f"_{self.competing}": self.competing,
             "_no_prior": self.withhold_prior,
             "+impose_prior": self.impose_prior,
         }
@@ -106,21 +115,24 @@ class MethodEntry(_Swept):
 
 
 class Scenario(_Swept):
-    """A data set with its dials. Besides dials, `sweep` may hold the estimand's ``horizon``."""
+    """A data set with its dials. Besides dials, `sweep` may hold the estimand's ``horizon``.
+
+    An estimand that is given by its kind alone is held with a horizon of 1, and `own_horizon` is set.
+    """
 
     dataset: Name
     name: Name | None = None
     estimand: EstimandField | None = None
+    own_horizon: bool = False
     tags: dict[Name, Name] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
-    def _estimand_needs_no_swept_horizon(cls, settings: Any) -> Any:
+    def _estimand_needs_no_horizon(cls, settings: Any) -> Any:
         match settings:
-            case {"sweep": {"horizon": [first, *_]}, "estimand": {"kind": kind} as estimand} if (
-                kind != "mean"
-            ):
-                return settings | {"estimand": {"horizon" if kind == "rmst" else "time": first} | estimand}
+            case {"estimand": {"kind": str(kind), **rest}} if kind != "mean" and not rest:
+                key = "horizon" if kind in ("rmst", "time_lost") else "time"
+                return settings | {"estimand": {"kind": kind, key: 1}, "own_horizon": True}
         return settings
 
     @property
@@ -129,8 +141,24 @@ class Scenario(_Swept):
         return self.name or with_dials(self.dataset, self.params)
 
 
+def _with_shared(scenario: Any, shared: dict[str, Any]) -> Any:
+    """A scenario with the study's dials, sweep and estimand, which replace its own."""
+    if not isinstance(scenario, dict):
+        return scenario
+    dials = _Swept(**{key: shared[key] for key in shared.keys() - {"estimand"}})
+    own = _Swept(**{key: scenario[key] for key in scenario.keys() & {"params", "sweep"}})
+    params, sweep = (
+        {key: value for key, value in part.items() if key not in dials.params | dials.sweep}
+        for part in (own.params, own.sweep)
+    )
+    return scenario | shared | {"params": params | dials.params, "sweep": sweep | dials.sweep}
+
+
 def _as_entry(value: Any) -> Any:
     return {"name": value} if isinstance(value, str) else value
+
+
+Entry = Annotated[MethodEntry, BeforeValidator(_as_entry)]
 
 
 class Study(Config):
@@ -159,38 +187,82 @@ class Study(Config):
     tuning_trials: Annotated[NonNegativeInt, _NUMBER] = 0
     context: Literal["paper", "survhte"] | None = None
     metrics: list[str] = Field(default_factory=list)
-    methods: list[Annotated[MethodEntry, BeforeValidator(_as_entry)]] = Field(min_length=1)
+    extends: str | None = None
+    methods: list[Entry] = Field(min_length=1)
+    pools: dict[Name, Annotated[list[Entry], Field(min_length=1)]] = Field(default_factory=dict)
+    reference: Entry | None = None
     scenarios: list[Scenario] = Field(alias="scenario", min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _inherited(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """Join the study that this one extends, and give every scenario what is set for them all."""
+        settings = dict(settings)
+        if isinstance(base := settings.get("extends"), str) and "scenarios" not in settings:
+            if (name := without_version(base)) not in STUDIES:
+                raise unknown("study to extend:", base, STUDIES)
+            inherited = read_toml(STUDIES[name]) | {"version": None, "description": ""}
+            for key in ("methods", "scenario", "metrics"):
+                if isinstance(added := settings.get(key), list):
+                    first = list(map(_as_entry, inherited.get(key, [])))
+                    new = [each for each in added if _as_entry(each) not in first]
+                    settings[key] = [*inherited.get(key, []), *new]
+            settings = inherited | settings | {"extends": titled(name)}
+        shared = {key: settings.pop(key) for key in ("params", "sweep", "estimand") if key in settings}
+        if shared and isinstance(settings.get("scenario"), list):
+            settings["scenario"] = [_with_shared(each, shared) for each in settings["scenario"]]
+        return settings
 
     @model_validator(mode="after")
     def _runnable(self) -> Self:
-        levels, rows = (sum(each.level_count for each in part) for part in (self.scenarios, self.methods))
+        fitted = [*self.methods, *itertools.chain(*self.pools.values())]
+        levels, rows = (sum(each.level_count for each in part) for part in (self.scenarios, fitted))
         if (cells := levels * self.replicates * rows) > MAX_CELLS:
             raise InputError(f"The study has {cells:,} cells, and the limit is {MAX_CELLS:,}. Split it.")
-        labels = [with_dials(entry.shown_as, level) for entry in self.methods for level in entry.levels()]
+        labels = [row.label for row in (*self.rows(), *self.pooled())]
         sweeps = [entry.shown_as for entry in self.methods if entry.level_count > 1]
         for label, count in (Counter(labels) | Counter(sweeps)).items():
             if label in REFERENCES:
-                raise InputError(f"{label!r} is a reference row of every table. Choose another label.")
+                raise InputError(f"{label!r} is a reference row of the tables. Choose another label.")
             if count > 1:
                 raise InputError(f"{count} methods are labelled {label!r}. Give each its own `label`.")
+        for row in self.rows():
+            if row.is_selector and (row.params or row.tuning_trials or row.withhold_prior or row.competing):
+                raise InputError(f"The selector {row.label!r} takes no parameters, budget or adapter.")
         return self
 
     def rows(self) -> list[MethodRecord]:
         """List the leaderboard's rows: one for each method entry, or for each level of its sweep."""
+        return [row for entry in self.methods for row in self._rows(entry, selects=bool(self.pools))]
+
+    def pool(self, name: str) -> list[MethodRecord]:
+        """List a pool's candidates. None is given the validation rows, on which selectors then judge it."""
+        rows = [row for entry in self.pools[name] for row in self._rows(entry)]
+        return [row.model_copy(update={"withhold_validation": True}) for row in rows]
+
+    def pooled(self) -> list[MethodRecord]:
+        """List what is fitted only for selectors: each candidate of a pool once, and the reference last."""
+        rows = [row for name in self.pools for row in self.pool(name)]
+        for row in self._rows(self.reference)[:1] if self.reference else ():
+            rows.append(row.model_copy(update={"label": REFERENCE_METHOD, "withhold_validation": True}))
+        return list({row.model_dump_json(): row for row in rows}.values())
+
+    def _rows(self, entry: MethodEntry, selects: bool = False) -> list[MethodRecord]:
+        is_selector = selects or bool(entry.candidates)
+        default_budget = 0 if is_selector else self.tuning_trials
         return [
             MethodRecord(
                 label=with_dials(entry.shown_as, level),
-                name=entry.name,
                 params=entry.params | level,
-                withhold_prior=entry.withhold_prior,
-                impose_prior=entry.impose_prior,
                 own=entry.name in OWN_METHODS,
-                tuning_trials=self.tuning_trials if entry.tuning_trials is None else entry.tuning_trials,
+                tuning_trials=default_budget if entry.tuning_trials is None else entry.tuning_trials,
                 group=entry.shown_as,
                 sweep=level,
+                is_selector=is_selector,
+                **entry.model_dump(
+                    include={"name", "withhold_prior", "impose_prior", "competing", "candidates"}
+                ),
             )
-            for entry in self.methods
             for level in entry.levels()
         ]
 
@@ -203,14 +275,15 @@ class Study(Config):
         """Make the study with other methods or replicates.
 
         A label that it lists keeps its parameters, and a sweep's label stands for all its rows. Any other
-        must be one of the `installed` methods, or ``NAME_tuned`` for one with the study's largest budget.
+        must be one of the `installed` methods, or ``NAME_tuned`` for one with the study's largest budget,
+        which is `TUNING_TRIALS` if it tunes nothing.
         """
         settings = dict(self)
         if methods is not None:
             names = list(methods if installed is None else installed)
             known: dict[str, list[Any]] = {name: [name] for name in names}
-            if budget := max(entry.tuning_trials or 0 for entry in self.methods):
-                known = {f"{name}_tuned": [{"name": name, "tuning_trials": budget}] for name in names} | known
+            budget = max(entry.tuning_trials or 0 for entry in self.methods) or TUNING_TRIALS
+            known = {f"{name}_tuned": [{"name": name, "tuning_trials": budget}] for name in names} | known
             listed: dict[str, list[Any]] = {}
             for entry in self.methods:
                 listed.setdefault(entry.shown_as, []).append(entry)
@@ -223,17 +296,6 @@ class Study(Config):
         if replicates is not None:
             settings["replicates"] = replicates
         return Study(**settings)
-
-
-def split_names(text: str, known: Collection[str] = ()) -> list[str]:
-    """Split text at its commas, except those inside a known name."""
-    names, pieces = list[str](), text.split(",")
-    while pieces:
-        ends = [end for end in range(1, len(pieces) + 1) if ",".join(pieces[:end]).strip() in known]
-        end = max(ends, default=1)
-        names += filter(None, [",".join(pieces[:end]).strip()])
-        del pieces[:end]
-    return names
 
 
 def choose(kind: str, names: str | Sequence[str], known: Collection[str]) -> list[str]:
@@ -258,8 +320,8 @@ def load_study(study: str | Path | Study) -> tuple[Study, Path]:
     if not isinstance(study, str | Path):
         raise InputError(f"A study is a name, a TOML file or sb.Study(...), not a {type(study).__name__}.")
     path = Path(study)
-    if isinstance(study, str) and study in STUDIES:
-        path, project = STUDIES[study], Path()
+    if isinstance(study, str) and (name := without_version(study)) in STUDIES:
+        path, project = STUDIES[name], Path()
     elif path.is_file() or path.suffix or len(path.parts) > 1:
         project = path.parent
     else:

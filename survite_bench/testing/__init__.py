@@ -11,6 +11,7 @@ In a plugin's own tests::
 from __future__ import annotations
 
 import inspect
+import itertools
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -19,9 +20,12 @@ from typing import Any, Literal
 from survite_bench.core.dataset import Dataset
 from survite_bench.core.errors import InputError, Unavailable, unknown
 from survite_bench.core.method import Method
-from survite_bench.plugins.registry import blaming, discover, make_dataset, make_method
+from survite_bench.plugins.registry import Kind, blaming, discover, find, make_dataset, make_method
 from survite_bench.testing.datasets import DatasetChecks
 from survite_bench.testing.methods import MethodChecks
+from survite_bench.testing.selectors import SelectorChecks
+
+Checked = str | Method | Dataset | Callable[..., Any]
 
 
 @dataclass(frozen=True)
@@ -37,12 +41,12 @@ class Finding:
         return f"{self.verdict:<8} {self.name}{indented}"
 
 
-def check(plugin: str | Method | Dataset | type, /, **params: Any) -> list[Finding]:
-    """Check that a method or a generator keeps its contract.
+def check(plugin: Checked, /, **params: Any) -> list[Finding]:
+    """Check that a method, a generator or a selector keeps its contract.
 
     Parameters
     ----------
-    plugin : str, class or instance
+    plugin : str, class, instance or function
     **params
         Its hyperparameters or dials, with a name or a class.
 
@@ -66,14 +70,15 @@ def check(plugin: str | Method | Dataset | type, /, **params: Any) -> list[Findi
     return found
 
 
-def findings(plugin: str | Method | Dataset | type, /, **params: Any) -> Iterator[Finding]:
+def findings(plugin: Checked, /, **params: Any) -> Iterator[Finding]:
     """Yield each check's result as it ends. If the first check fails the rest are not run."""
     for subject in _subjects(plugin, params):
         yield from _findings(subject)
 
 
-def _findings(subject: Method | Dataset) -> Iterator[Finding]:
-    suite = MethodChecks(subject) if isinstance(subject, Method) else DatasetChecks(subject)
+def _findings(subject: Any) -> Iterator[Finding]:
+    checks: Any = MethodChecks if isinstance(subject, Method) else SelectorChecks
+    suite = (DatasetChecks if isinstance(subject, Dataset) else checks)(subject)
     for index, step in enumerate([*suite.required, *suite.advised]):
         name, _, remedy = (inspect.getdoc(step) or "").partition("\n\n")
         try:
@@ -93,19 +98,22 @@ def _findings(subject: Method | Dataset) -> Iterator[Finding]:
             return
 
 
-def _subjects(plugin: str | Method | Dataset | type, params: dict[str, Any]) -> list[Method | Dataset]:
-    """What to check: a name may be both a method's and a generator's."""
-    if isinstance(plugin, Method | Dataset):
-        return [plugin]
-    if isinstance(plugin, type):
-        return _subjects(plugin(**params), {})
-    methods, datasets = ([each.name for each in discover(kind)] for kind in ("method", "dataset"))
-    if plugin not in methods + datasets:
-        raise unknown("method or data set", plugin, methods + datasets)
-    if params and plugin in methods and plugin in datasets:
+def _subjects(plugin: Checked, params: dict[str, Any]) -> list[Any]:
+    """What to check: a name may belong to more than one kind of plugin."""
+    if not isinstance(plugin, str):
+        return [plugin(**params) if isinstance(plugin, type) else plugin]
+    makers: dict[Kind, Callable[..., Any]] = {
+        "method": make_method,
+        "dataset": make_dataset,
+        "selector": lambda name, **_: find("selector", name).load(),
+    }
+    names = {kind: [each.name for each in discover(kind)] for kind in makers}
+    kinds = [kind for kind in makers if plugin in names[kind]]
+    if not kinds:
+        raise unknown("method, data set or selector", plugin, itertools.chain(*names.values()))
+    if params and len(kinds) > 1:
         raise InputError(
-            f"{plugin!r} is a method and a data set, so its parameters are ambiguous. Rename one."
+            f"{plugin!r} is a {' and a '.join(kinds)}, so its parameters are ambiguous. Rename one."
         )
-    makers: list[tuple[list[str], Callable[..., Any]]] = [(methods, make_method), (datasets, make_dataset)]
     with blaming(f"Loading {plugin}"):
-        return [make(plugin, **params) for names, make in makers if plugin in names]
+        return [makers[kind](plugin, **params) for kind in kinds]

@@ -8,11 +8,17 @@ import numpy as np
 
 from survite_bench.core.dataset import Dataset, Draw
 from survite_bench.core.errors import InputError
-from survite_bench.core.estimands import RMST, Estimand, MeanSurvival, SurvivalProbability
+from survite_bench.core.estimands import (
+    RMST,
+    CumulativeIncidence,
+    Estimand,
+    MeanSurvival,
+    SurvivalProbability,
+    TimeLost,
+)
 from survite_bench.core.prior import clip_to_rules
 from survite_bench.core.randomised import RandomisedTrial, RandomisedTruth
 from survite_bench.runner import console
-from survite_bench.runner.draws import require_held_out
 
 _SIMULATED_ROWS = 40_000
 _MOST_DRAWS = 200
@@ -51,7 +57,7 @@ class DatasetChecks:
         rows = np.concatenate([draw.train_rows, draw.validation_rows, draw.test_rows])
         if len(np.unique(rows)) < len(rows) or not len(draw.train_rows) or not len(draw.test_rows):
             return "The parts of the split overlap, or one is empty."
-        require_held_out(draw)
+        draw.require_held_out()
         effect = draw.truth.effect(estimand)
         if effect.shape != (len(draw.data),) or not np.isfinite(effect).all():
             return f"The true effects have shape {effect.shape}, or are not all finite."
@@ -65,7 +71,7 @@ class DatasetChecks:
         sample(seed) returns a Draw with a RandomisedTruth, whose test rows no method sees.
         """
         draw = self._draws[0]
-        require_held_out(draw)
+        draw.require_held_out()
         if not isinstance(draw.truth, RandomisedTruth):
             return "The draw's truth is no RandomisedTruth."
         scores = draw.truth.pseudo_outcome(self.dataset.default_estimand)
@@ -88,10 +94,12 @@ class DatasetChecks:
         """Observes the time of the arm that was received
 
         The observed time is min(T(treatment), C), and the event flag is T <= C.
+        T is infinite for a patient whose competing event comes first.
         """
         draw = self._draws[0]
         data, factual = draw.data, draw.truth.potential_times[np.arange(len(draw.data)), draw.data.treatment]
         wrong = np.where(data.event, ~np.isclose(data.time, factual), data.time > factual)
+        wrong |= data.competing & np.isfinite(factual)
         return f"{wrong.sum()} observed times do not match the potential times." if wrong.any() else None
 
     def truth(self) -> str | None:
@@ -102,6 +110,8 @@ class DatasetChecks:
         """
         typical = float(np.median(self._draws[0].data.positive_time))
         others: list[Estimand] = [RMST(typical), SurvivalProbability(typical), MeanSurvival()]
+        if self.dataset.default_estimand.competing:
+            others = [TimeLost(typical), CumulativeIncidence(typical)]
         for estimand in [self.dataset.default_estimand, *others]:
             try:
                 exact = np.vstack(

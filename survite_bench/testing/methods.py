@@ -12,7 +12,14 @@ from sklearn.base import clone
 from survite_bench.arrays import Floats
 from survite_bench.core.data import SurvivalData
 from survite_bench.core.errors import Unavailable
-from survite_bench.core.estimands import RMST, Estimand, MeanSurvival, SurvivalProbability
+from survite_bench.core.estimands import (
+    RMST,
+    CumulativeIncidence,
+    Estimand,
+    MeanSurvival,
+    SurvivalProbability,
+    TimeLost,
+)
 from survite_bench.core.method import Context, Method
 from survite_bench.core.outputs import checked, optional_outputs
 from survite_bench.seeds import stream
@@ -38,6 +45,14 @@ def easy_trial(rows: int, seed: int, unit: float = 1.0, helps: bool = True) -> S
     return SurvivalData(X, treatment, np.minimum(time, censoring) / unit, time <= censoring)
 
 
+def _competing_trial(rows: int, seed: int) -> SurvivalData:
+    """Treatment leaves the hazard of the event as it is, and brings a competing event much sooner."""
+    trial, random = easy_trial(rows, seed), stream(seed, "competing trial")
+    own, other = 400 * random.weibull(2.0, rows), random.exponential(np.where(trial.treatment, 300, 4000))
+    time = np.minimum(np.minimum(own, other), random.uniform(800, 3000, rows))
+    return SurvivalData(trial.X, trial.treatment, time, time == own, time == other)
+
+
 def _estimands(unit: float = 1.0) -> list[Estimand]:
     return [RMST(_HORIZON / unit), SurvivalProbability(0.5 * _HORIZON / unit), MeanSurvival()]
 
@@ -59,6 +74,7 @@ class MethodChecks:
             self.row_order,
             self.time_units,
             self.sign,
+            self.competing_risks,
         ]
         self.advised = [self.other_estimands, self.messy_covariates, self.no_validation]
 
@@ -171,6 +187,21 @@ class MethodChecks:
         if helped > 0 > harmed:
             return None
         return f"Its mean effect is {helped:.3g} when treatment helps, and {harmed:.3g} when it harms."
+
+    def competing_risks(self) -> str | None:
+        """Allows for a competing event, if it says that it does
+
+        List "time_lost" or "cumulative_incidence" in `estimands` only if fit reads data.competing, and return
+        the reduction in that cause's time lost or incidence. Otherwise leave them out, and a run adapts it.
+        """
+        for estimand in filter(self.method.supports, (TimeLost(_HORIZON), CumulativeIncidence(_HORIZON))):
+            context = Context(estimand, validation=_competing_trial(200, 1))
+            context = context if self.method.uses_prior else context.withholding_prior()
+            effect = self._predict(self._fit(_competing_trial(600, 0), context)).mean()
+            # The truth is over a quarter of the outcome's range. With the other event as censoring it is 0.
+            if not effect > 0.1 * estimand.of_times(np.array(np.inf)):
+                return f"Treatment reduces the {estimand} through the other event, but it finds {effect:.2g}."
+        return None
 
     def other_estimands(self) -> str | None:
         """Answers each estimand that it lists

@@ -54,6 +54,7 @@ def test_what_a_method_may_read_holds_no_truth_and_no_test_outcome(project):
     (files,) = export_study(study, "draws").itertuples()
     draw = sb.make_dataset("actg", n=300).sample(0)
     data, truth = (read(f"draws/{name}").set_index("row") for name in (files.data, files.truth))
+    data.index -= data.index.min()
     assert list(data) == [
         "scenario",
         "replicate",
@@ -91,8 +92,8 @@ def test_what_a_method_may_read_holds_no_truth_and_no_test_outcome(project):
             lambda table: table.assign(replicate=table["replicate"] + 1),
             "replicate 2, but they go from 0 to 1",
         ),
-        (lambda table: table.query("replicate == 0"), "lack 1 of the draws"),
-        (lambda table: table.iloc[:0], "lack 2 of the draws"),
+        (lambda table: table.query("replicate == 0"), "lack replicate 1 of"),
+        (lambda table: table.iloc[:0], "lack replicate 0 of"),
         (lambda table: table.assign(scenario="=a, c"), "Did you mean '=a, b'"),
         (lambda table: table.drop(columns="prediction"), "one column named 'prediction'"),
         (lambda table: table.assign(lower=1), "one column named 'upper'"),
@@ -108,3 +109,34 @@ def test_a_faulty_table_gets_a_message_and_no_report(project, spoil, message):
     with pytest.raises(sb.InputError, match=message):
         score(study, spoil(table), "mine", "out")
     assert not (project.out / "manifest.json").exists()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"seed": 1},
+        {"params": {"n": 300, "confounding": 1.01}},
+        {"estimand": {"kind": "rmst", "horizon": 900}},
+        {"estimand": {"kind": "survival_probability"}},
+    ],
+)
+def test_predictions_for_other_draws_or_another_estimand_are_refused(project, change):
+    def study(seed=0, **scenario):
+        return sb.Study(methods=["cox"], scenario=[SCENARIOS[0] | scenario], replicates=1, seed=seed)
+
+    (draw,) = export_study(study(), "draws").itertuples()
+    test = read(f"draws/{draw.truth}").query("split == 'test'")
+    assert test["row"].max() < 2**31
+    test[["replicate", "row"]].assign(prediction=test["true_effect"]).to_csv("perfect.csv", index=False)
+    perfect = score(study(), "perfect.csv", "mine", "out")
+    assert perfect.scores["pehe"][0] < 1e-9
+    perfect.record.predictions().to_csv("with_truth.csv", index=False)
+    assert score(study(), "with_truth.csv", "mine", "out").scores["pehe"][0] < 1e-9
+    with pytest.raises(sb.InputError, match="not made for today's draw"):
+        score(study(**change), "perfect.csv", "mine", "stale")
+    if "params" not in change:
+        with pytest.raises(sb.InputError, match=r"not made for today's draw|not test rows"):
+            score(study(**change), "with_truth.csv", "mine", "stale")
+    read("with_truth.csv").drop(columns="truth").to_csv("positions.csv", index=False)
+    with pytest.raises(sb.InputError, match="`row` is not as exported"):
+        score(study(), "positions.csv", "mine", "stale")

@@ -12,7 +12,6 @@ import survite_bench as sb
 from survite_bench.plugins import loader
 from survite_bench.plugins.registry import Plugin
 from survite_bench.runner import api
-from survite_bench.runner.draws import require_held_out
 from survite_bench.runner.workers.bundle import pack
 from survite_bench.testing import findings
 from survite_bench.testing.methods import easy_trial
@@ -127,7 +126,7 @@ def test_discrete_rows_that_are_equal_by_chance_are_not_taken_for_copies():
     draw = sb.make_dataset("synthetic", n=2000).sample(0)
     for values in (2, 100, 1000):
         X, time = random.integers(2, size=(2000, 1)), random.integers(1, values + 1, 2000)
-        require_held_out(replace(draw, data=sb.SurvivalData(X, draw.data.treatment, time, draw.data.event)))
+        replace(draw, data=sb.SurvivalData(X, draw.data.treatment, time, draw.data.event)).require_held_out()
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import survite_bench as sb
 from survite_bench.metrics.factual import FactualScorer, scoring_times
 from survite_bench.runner import api
 from survite_bench.runner.execute import Counts
-from survite_bench.runner.folder import publish
+from survite_bench.runner.publish import publish
 from survite_bench.seeds import derive
 
 
@@ -183,8 +183,7 @@ class TestAgainst:
     ):
         if not cells_kept:
             shutil.rmtree("earlier/cells")
-        with pytest.raises(sb.InputError, match="has every method"):
-            run(study, against="earlier")
+        assert api.count(study, against="earlier", in_process=True) == Counts(cells=0, stored=0, fits=0)
         if change == "code":
             project.method("old", predict="np.zeros(len(X))")
         else:

@@ -11,6 +11,7 @@ import pytest
 import survite_bench as sb
 from survite_bench.cli import main
 from survite_bench.runner import api, console, folder
+from survite_bench.runner.publish import publish
 
 TWO = '[[scenario]]\ndataset = "cui"\nname = "wide, cui"\nparams = { n = 400 }'
 
@@ -73,9 +74,9 @@ def test_chosen_scenarios_rank_against_their_own_studys_published_scores(
     project.method("mine", predict="np.ones(len(X))")
     study = project.study(["rival"], scenario=f"sweep = {{ confounding = [0, 1] }}\n{TWO}")
     whole = run(study, "whole")
-    for module in ("folder", "against"):
+    for module in ("folder", "publish"):
         monkeypatch.setattr(f"survite_bench.runner.{module}.PUBLISHED", project.folder / "published")
-    folder.publish("whole", folder.PUBLISHED / "study")
+    publish("whole", folder.PUBLISHED / "study")
     assert str(project.folder) not in (folder.PUBLISHED / "study" / "manifest.json").read_text()
     project.fits()
     for chosen, count in {
@@ -99,7 +100,7 @@ def test_chosen_scenarios_rank_against_their_own_studys_published_scores(
     with pytest.raises(sb.InputError, match="Did you mean 'study'"):
         sb.load("published:stdy")
     with pytest.raises(sb.InputError, match="not a published run folder"):
-        folder.publish("again", "whole")
+        publish("again", "whole")
 
 
 def test_a_reports_printed_command_reproduces_its_cells(project, monkeypatch, assert_same_scores):

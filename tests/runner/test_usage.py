@@ -5,7 +5,9 @@ import sys
 import pytest
 
 import survite_bench as sb
+from survite_bench.plugins import fingerprint
 from survite_bench.runner import api
+from survite_bench.runner.publish import publish
 from survite_bench.runner.store import Store
 
 # How a plugin gets a number: its header, the expression, the file with the number, and that file's text.
@@ -78,34 +80,39 @@ def test_every_route_to_a_changed_number_refits_its_methods_and_no_other(project
     assert run(3, in_process=True) == []
 
 
-def test_a_cell_records_the_worker_tuning_and_libraries_but_no_other_methods_code(project):
+def test_a_cell_records_the_package_its_libraries_and_its_own_files_but_no_other_methods(project):
     project.method("foreign", header="import lifelines")
     write(project, "methods/foreign.R", "x <- 1")
-    methods = '["foreign", { name = "aft", tuning_trials = 1 }, "cox"]'
-    result = sb.run(project.study(methods, top="replicates = 1"), "out", jobs=1)
-    foreign, tuned, cox = (set(row.code) for row in result.record.manifest.methods)
-    shared = {"survite_bench:runner/workers/worker.py", "survite_bench:core/preprocess.py", "library:numpy"}
-    assert shared <= foreign & tuned & cox
-    assert {"project:methods/foreign.R", "library:lifelines"} <= foreign - cox
-    assert {"survite_bench:tuning.py", "survite_bench:methods/classical/aft.py"} <= tuned - cox
-    assert not [
-        name for name in cox if not name.startswith(("survite_bench:", "library:")) or "report" in name
-    ]
+    result = sb.run(project.study('["cox", "foreign"]', top="replicates = 1"), "out", jobs=1)
+    cox, foreign = (set(row.code) for row in result.record.manifest.methods)
+    assert {"survite_bench:", "library:numpy"} <= foreign & cox
+    assert {"project:methods/foreign.R", "project:methods/foreign.py", "library:lifelines"} <= foreign
+    assert not [name for name in cox if not name.startswith(("survite_bench:", "library:"))]
     assert "lifelines" in result.record.manifest.versions
 
 
-def test_a_library_outside_site_packages_counts_by_its_version(project):
-    # A chain of imports as deep as a large library's.
-    for depth in range(1200):
-        write(project, f"target/deep/m{depth}.py", f"def never(): import deep.m{depth + 1}")
-    write(project, "target/deep/__init__.py", "import deep.m0")
-    write(project, "target/deep-1.0.dist-info/RECORD", "deep/__init__.py,,")
+def test_an_edit_to_the_package_refits_local_cells_and_no_published_row(project, monkeypatch):
+    project.method("mine")
+    study = project.study(["mine", "cox"], top="replicates = 1")
+    sb.run(study, "out", in_process=True)
+    publish("out", "kept")
+    write(project, "comment.py", "# a comment")
+    files = [*fingerprint._package_files(), project.folder / "comment.py"]
+    monkeypatch.setattr(fingerprint, "_package_files", lambda: files)
+    assert api.count(study, "out", in_process=True).fits == 2
+    assert api.count(study, against="kept", in_process=True).fits == 0
+    monkeypatch.setattr(type(sb.make_method("cox")), "version", 99)
+    assert api.count(study, against="kept", in_process=True).fits == 1
+
+
+def test_a_library_outside_site_packages_counts_as_the_users_own_code(project):
+    write(project, "target/deep/__init__.py", "import deep.inner")
+    write(project, "target/deep/inner.py", "N = 1")
     project.method("mine", header="import sys; sys.path.append(os.path.abspath('target')); import deep")
     study = project.study(["mine"], top="replicates = 1")
-    code = sb.run(study, "out", in_process=True).record.manifest.methods[0].code
-    assert [name for name in code if "target" in name] == ["project:target"]
+    sb.run(study, "out", in_process=True)
     assert api.count(study, "out", in_process=True).fits == 0
-    (project.folder / "target/deep-1.0.dist-info").rename(project.folder / "target/deep-2.0.dist-info")
+    write(project, "target/deep/inner.py", "N = 2")
     assert api.count(study, "out", in_process=True).fits == 1
 
 
@@ -176,10 +183,10 @@ def test_a_helper_that_the_session_imported_itself_is_reloaded_after_an_edit(pro
 
 def test_a_method_that_imports_torch_as_it_fits_is_seeded_in_its_first_cell_too(project):
     # A stand-in for torch, which would take seconds to import.
-    torch = (
-        "seed = -1\ndef manual_seed(value): globals().update(seed=value)\ndef set_num_threads(count): pass"
+    header = "import sys, types\nfake = types.SimpleNamespace(seed=-1, set_num_threads=int)"
+    fit = (
+        "fake.manual_seed = lambda seed: setattr(fake, 'seed', seed)\n"
+        "assert sys.modules.setdefault('torch', fake).seed == context.seed"
     )
-    write(project, "fake/torch.py", torch)
-    fit = "import sys; sys.path.insert(0, 'fake'); import torch; assert torch.seed == context.seed"
-    project.method("mine", fit)
+    project.method("mine", fit, header=header)
     assert set(sb.run(project.study(["mine"]), "out", jobs=1).scores["status"]) == {"ok"}

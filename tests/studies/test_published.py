@@ -13,7 +13,7 @@ from markupsafe import escape
 
 import survite_bench as sb
 from survite_bench.plugins.builtin import METHODS
-from survite_bench.plugins.builtin import STUDIES as BUILT_IN
+from survite_bench.studies.builtin import STUDIES as BUILT_IN
 from survite_bench.studies.study import load_study
 
 REPORTS = Path(__file__).parents[2] / "reports"

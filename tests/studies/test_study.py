@@ -1,10 +1,10 @@
 import pytest
 
 import survite_bench as sb
-from survite_bench.plugins.builtin import STUDIES
 from survite_bench.plugins.registry import construct_method, find
 from survite_bench.runner.draws import Replicate
 from survite_bench.runner.plan import plan_scenarios
+from survite_bench.studies.builtin import STUDIES
 from survite_bench.studies.study import load_study
 
 
@@ -14,7 +14,7 @@ def test_built_in_studies_resolve(name):
     for entry in study.methods:
         construct_method(entry.name, find("method", entry.name).load(), entry.params)
     for scenario in plan_scenarios(study, folder)[:12]:
-        truth = Replicate(scenario, 0, study.seed).truth
+        truth = Replicate(scenario.record, scenario.dataset, 0, study.seed).truth
         assert truth.metadata["spread"] > 0 or truth.arrays["pseudo_outcome"].std() > 0
 
 

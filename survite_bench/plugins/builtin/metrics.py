@@ -34,4 +34,6 @@ TRIAL_METRICS = {
         "trial_calibration_slope": "Calibration slope of effects, against pseudo-outcomes",
     }.items()
 } | {name: SIMULATION_METRICS[name] for name in ("concordance", "brier")}
-METRICS = SIMULATION_METRICS | TRIAL_METRICS
+SELECTION_METRICS = {"excess_error": ("metrics:excess_error", "PEHE over the best candidate's")}
+SELECTION_METRICS |= SIMULATION_METRICS
+METRICS = SELECTION_METRICS | TRIAL_METRICS

@@ -6,7 +6,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from survite_bench.plugins.origins import origin
+from survite_bench.plugins.fingerprint import is_users
 
 _SMALL_BYTES = 1_000_000
 
@@ -20,7 +20,7 @@ def pack(project: Path, name: str) -> dict[str, bytes]:
         file.relative_to(project).as_posix(): file.read_bytes()
         for file in (*folder.rglob("*"), *modules)
         if file.is_file()
-        and origin(str(file))[0] == "user"
+        and is_users(str(file))
         and (file.stem == name or file.suffix == ".py" or file.stat().st_size <= _SMALL_BYTES)
     }
 

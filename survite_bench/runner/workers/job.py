@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from survite_bench.core.errors import InputError, Unavailable
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from survite_bench.arrays import Floats
+    from survite_bench.competing import How
     from survite_bench.core.data import SurvivalData
     from survite_bench.core.estimands import Estimand
     from survite_bench.core.prior import PriorKnowledge
@@ -55,12 +59,14 @@ class Job:
     settings: Settings
     tuning_trials: int = 0
     files: tuple[tuple[str, bytes], ...] = ()
+    competing: How | None = None
+    withhold_validation: bool = False
     task: Task | None = None
 
     @property
-    def identity(self) -> tuple[str, str, str, bool]:
+    def identity(self) -> tuple[str, str]:
         """What the jobs that run the same code have in common."""
-        return self.settings.run, self.plugin.name, repr(self.params), self.tuning_trials > 0
+        return self.plugin.name, repr(self.params)
 
 
 @dataclass(frozen=True)
@@ -77,3 +83,20 @@ class Outcome:
     arrays: dict[str, Floats] = field(default_factory=dict)
     code: dict[str, str] = field(default_factory=dict)
     repeat: bool = False
+
+    def facts(self) -> dict[str, Any]:
+        """Give what a cell stores besides its arrays."""
+        return self.details | {"status": self.status, "message": self.message, "traceback": self.traceback}
+
+    @classmethod
+    def of_error(cls, error: BaseException) -> Outcome:
+        """Describe a job that raised."""
+        if isinstance(error, Unavailable):
+            return cls("skipped", str(error))
+        message = traceback.format_exception_only(error)[-1].strip()
+        return cls(
+            "out_of_memory" if isinstance(error, MemoryError) else "failed",
+            str(error) if isinstance(error, InputError) else message[:2000],
+            "".join(traceback.format_exception(error))[-20_000:],
+            {"input_error": isinstance(error, InputError)},
+        )

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
-from pathlib import Path
 
 import loky
 
-from survite_bench.plugins import usage
 from survite_bench.processes.machine import GB, usable_memory
 from survite_bench.processes.pool import own_worker
 from survite_bench.processes.worker import Stopped, Worker
@@ -23,7 +21,6 @@ _ADVICE = {
     "out_of_memory": " Set `memory_gb` in the study, or use fewer jobs.",
     "crashed": "",
 }
-_lifetime = contextlib.ExitStack()
 
 
 def supervise(job: Job) -> Outcome:
@@ -40,7 +37,11 @@ def supervise(job: Job) -> Outcome:
         if is_spoilt := outcome.status in ("crashed", "out_of_memory"):
             worker.close()
     # An earlier job may have leaked or corrupted the memory, so only a fresh worker's verdict counts.
-    return supervise(job) if is_spoilt and was_warm else outcome
+    if not (is_spoilt and was_warm):
+        return outcome
+    again = supervise(job)
+    notes = filter(None, [f"A first try ended as {outcome.status}.", again.details.get("warnings")])
+    return replace(again, details=again.details | {"warnings": " | ".join(notes)}) if job.task else again
 
 
 def _attempt(worker: Worker, job: Job) -> Outcome:
@@ -62,13 +63,7 @@ def _share_of_memory(workers: int | None) -> float:
     return float(max(0.8 * usable_memory() / (workers or loky.cpu_count()), 2 * GB))
 
 
-@cache
-def _watch(project: Path) -> None:
-    _lifetime.enter_context(usage.watching(project))
-
-
 def _step(name: str, job: Job) -> Outcome:
     """Imports the worker's module here, so that the parent needs none of the methods' libraries."""
-    _watch(job.settings.project)
     work: Callable[[Job], Outcome] = getattr(import_module("survite_bench.runner.workers.worker"), name)
     return work(job)

@@ -7,23 +7,26 @@ import os
 import random
 import sys
 import time
-import traceback
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from survite_bench.core.errors import InputError, Unavailable
+from survite_bench.competing import adapt, adapter_name
+from survite_bench.core.errors import InputError
 from survite_bench.core.method import Context, Method
 from survite_bench.core.outputs import checked, optional_outputs
-from survite_bench.plugins import usage
+from survite_bench.plugins.builtin import METHODS
+from survite_bench.plugins.fingerprint import shared_code
 from survite_bench.plugins.registry import construct_method
+from survite_bench.plugins.usage import recording
 from survite_bench.runner.workers.bundle import unpack
 from survite_bench.runner.workers.job import Job, Outcome
+from survite_bench.selection.validation import validation_predictions
+from survite_bench.tuning import TUNING_VERSION, tune
 
 
 def load(job: Job) -> Outcome:
@@ -45,24 +48,17 @@ def _recorded(work: Callable[[Method, Job], Outcome], job: Job) -> Outcome:
         plugin = replace(plugin, path=project / "methods" / f"{plugin.name}.py")
     # Another program or a native library may read these, which raises no event in this process.
     named = [Path(each) for each in job.params.values() if isinstance(each, str) and os.path.isfile(each)]  # noqa: PTH113
-    with usage.recording(job.identity, project, __file__, *plugin.companions(), *named) as code:
+    files = [*plugin.companions(), *named]
+    with recording(job.settings.run, job.identity, project, *files) as code:
         try:
-            for module in ("core.outputs", *["tuning"] * bool(job.tuning_trials)):
-                usage.note_module(import_module(f"survite_bench.{module}").__file__)
             outcome = work(construct_method(plugin.name, plugin.load(), job.params), job)
-        except Unavailable as error:
-            outcome = Outcome("skipped", str(error))
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            message = traceback.format_exception_only(error)[-1].strip()
-            outcome = Outcome(
-                "out_of_memory" if isinstance(error, MemoryError) else "failed",
-                str(error) if isinstance(error, InputError) else message[:2000],
-                traceback.format_exc()[-20_000:],
-                {"input_error": isinstance(error, InputError)},
-            )
-    return replace(outcome, code=code)
+            outcome = Outcome.of_error(error)
+    # The built-in methods run none of the user's code, whatever else this process has loaded.
+    users = {name: held for name, held in code.items() if named or plugin.name not in METHODS}
+    return replace(outcome, code=shared_code() | users)
 
 
 def _describe(method: Method, job: Job) -> Outcome:
@@ -71,6 +67,7 @@ def _describe(method: Method, job: Job) -> Outcome:
         raise InputError(f'device = "{job.settings.device}" needs a GPU, and torch finds none.')
     details = {
         "version": int(method.version),
+        "tuning_version": TUNING_VERSION if job.tuning_trials else 1,
         "uses_prior": bool(method.uses_prior),
         "mean_definition": str(method.mean_definition),
         "summary": job.plugin.summary or (type(method).__doc__ or "").strip().partition("\n")[0].rstrip("."),
@@ -81,12 +78,15 @@ def _describe(method: Method, job: Job) -> Outcome:
 def _fit(method: Method, job: Job) -> Outcome:
     task, settings = job.task, job.settings
     assert task is not None
+    adapter = adapter_name(method, task.estimand, job.competing)
+    method = adapt(method, task.estimand, job.competing)
     method.require_estimand(task.estimand)
-    context = Context(
-        task.estimand, task.prior, task.seed, task.validation, settings.threads, settings.device
-    )
+    validation = None if job.withhold_validation else task.validation
+    context = Context(task.estimand, task.prior, task.seed, validation, settings.threads, settings.device)
     if task.prior is None:
         context = context.withholding_prior()
+    # A copy, in case the fit changes the rows that it is given.
+    held_out = task.validation and task.validation.take(slice(None))
     _reset_global_state(task.seed, settings.threads)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("default")
@@ -94,8 +94,6 @@ def _fit(method: Method, job: Job) -> Outcome:
             warnings.simplefilter("ignore", about_code)
         start = time.perf_counter()
         if job.tuning_trials:
-            from survite_bench.tuning import tune
-
             method = tune(method, task.train, context, job.tuning_trials, fixed=job.params)
         else:
             method.fit(task.train, context)
@@ -104,10 +102,13 @@ def _fit(method: Method, job: Job) -> Outcome:
         effect = checked(method.predict_ite(task.test_covariates.copy()), (rows,), "predict_ite")
         predicted = time.perf_counter()
         arrays = {"effect": effect, **optional_outputs(method, task.test_covariates, task.curve_times)}
+        if held_out:
+            arrays |= validation_predictions(method, task.train, held_out, task.estimand)
     details: dict[str, Any] = {
         "fit_seconds": fitted - start,
         "predict_seconds": predicted - fitted,
         "tuning_seconds": 0.0,
+        "adapter": adapter,
         "warnings": " | ".join(dict.fromkeys(str(each.message) for each in caught))[:1000],
     }
     if job.tuning_trials:
@@ -116,14 +117,14 @@ def _fit(method: Method, job: Job) -> Outcome:
 
 
 def _trials(history: list[dict[str, Any]], seconds: float) -> dict[str, Any]:
-    """The search as plain values. The winner's fit counts as the fit, and the rest of it as tuning."""
+    """The search as plain values. The chosen candidates' fits count as the fit, and the rest as tuning."""
 
     def plain(value: Any) -> Any:
         return value.tolist() if isinstance(value, np.generic | np.ndarray) else repr(value)
 
     trials = [trial | {"params": json.dumps(trial["params"], default=plain)} for trial in history]
-    winner = min(seconds, *(trial["seconds"] for trial in history if trial["chosen"]))
-    return {"trials": trials, "fit_seconds": winner, "tuning_seconds": seconds - winner}
+    chosen = min(seconds, sum(trial["seconds"] for trial in history if trial["chosen"]))
+    return {"trials": trials, "fit_seconds": chosen, "tuning_seconds": seconds - chosen}
 
 
 def _reset_global_state(seed: int, threads: int) -> None:

@@ -1,4 +1,4 @@
-"""Decide whether two runs drew the same data and fitted the same methods, so that they can be compared."""
+"""Check that two runs drew the same data, so that they can be compared."""
 
 from __future__ import annotations
 
@@ -8,21 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from survite_bench.core.errors import InputError, listing
-from survite_bench.studies.record import Manifest, MethodRecord, ScenarioRecord
+from survite_bench.studies.record import Manifest, ScenarioRecord
 
 # Pseudo-outcomes come from fitted models, which magnify the last bits.
 _TOLERANCES = {"pseudo_outcome_checksum": 1e-3}
-
-
-def is_same_method(ours: MethodRecord, theirs: MethodRecord) -> bool:
-    """Say whether two rows are one plugin with the same parameters and the same use of the prior."""
-    keys = {"name", "params", "withhold_prior", "impose_prior"}
-    return ours.model_dump(mode="json", include=keys) == theirs.model_dump(mode="json", include=keys)
-
-
-def is_same_row(ours: MethodRecord, theirs: MethodRecord) -> bool:
-    """Say whether two rows are the same method, with the same tuning budget too."""
-    return is_same_method(ours, theirs) and ours.tuning_trials == theirs.tuning_trials
 
 
 def is_same_machine(ours: Manifest, theirs: Manifest) -> bool:
@@ -32,7 +21,7 @@ def is_same_machine(ours: Manifest, theirs: Manifest) -> bool:
 
 def shown(dependencies: list[str]) -> str:
     """Name a few files or libraries for a message."""
-    return listing((name.partition(":")[2] for name in dependencies), limit=3)
+    return listing((name.partition(":")[2] or "survite-bench" for name in dependencies), limit=3)
 
 
 def require_same_seed(ours: Manifest, theirs: Manifest) -> None:
@@ -45,6 +34,7 @@ def require_same_scenario(ours: ScenarioRecord, theirs: ScenarioRecord) -> None:
     """Raise unless the generator, its version, the estimand and the dials that both runs know are equal."""
     first, second = (
         {"data set": each.dataset, "generator version": each.version, "estimand": str(each.estimand)}
+        | {"the pool": each.pool}
         | each.params
         for each in (ours, theirs)
     )

@@ -1,0 +1,69 @@
+"""Published predictions: one table, with each distinct test patient once, in half precision.
+
+A row holds one array of one cell, as ``centre + scale * values``. The row of a draw whose method is "" gives
+each test row's patient. Survival curves are left out, since they are sixteen times the size.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survite_bench.runner.store import Entry
+from survite_bench.studies.record import CELL
+
+COLUMNS = [*CELL, "array", "centre", "scale", "values"]
+_OF_TEST_ROWS = ("effect", "interval")
+
+
+def pack(
+    scenario: str,
+    replicate: int,
+    covariates: pd.DataFrame,
+    cells: Mapping[str, Entry],
+    candidates: Collection[str],
+) -> Iterator[tuple[Any, ...]]:
+    """Yield the rows of one draw. Only `candidates` keep their predictions for the validation rows."""
+    patient = pd.factorize(pd.util.hash_pandas_object(covariates, index=False))[0]
+    first = np.unique(patient, return_index=True)[1]
+    yield scenario, replicate, "", "patient", 0.0, 1.0, patient.astype("<u4").tobytes()
+    for label, cell in cells.items():
+        for name, array in cell.arrays.items():
+            if name in _OF_TEST_ROWS or (name.startswith("validation_") and label in candidates):
+                values = array[first] if name in _OF_TEST_ROWS else array
+                # Centring keeps small differences between patients, but would move an exact 0.
+                centre = float(values.mean()) if values.all() else 0.0
+                scale = float(np.abs(values - centre).max()) / 1000 or 1.0
+                yield (
+                    scenario,
+                    replicate,
+                    label,
+                    name,
+                    centre,
+                    scale,
+                    ((values - centre) / scale).astype("<f2").tobytes(),
+                )
+
+
+class Packed:
+    """A table of `pack`'s rows, from which cells are read back."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self._draws: dict[tuple[str, int], list[Any]] = {}
+        for row in table[COLUMNS].itertuples(index=False, name=None):
+            self._draws.setdefault(row[:2], []).append(row[2:])
+
+    def cells(self, scenario: str, replicate: int) -> dict[str, Entry]:
+        """Give a draw's cells by their labels."""
+        rows = self._draws.get((scenario, replicate), [])
+        patient = next((np.frombuffer(row[-1], "<u4") for row in rows if not row[0]), None)
+        cells: dict[str, Entry] = {}
+        for label, name, centre, scale, values in [row for row in rows if row[0]]:
+            array = centre + scale * np.frombuffer(values, "<f2").astype(float)
+            array = array.reshape(-1, 2) if name == "interval" else array
+            cell = cells.setdefault(label, Entry({"status": "ok"}, {}))
+            cell.arrays[name] = array[patient] if name in _OF_TEST_ROWS else array
+        return cells

@@ -1,0 +1,169 @@
+"""Keep what is needed to reopen a run and rank against it: its scores and predictions, compressed."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from survite_bench.core.errors import InputError, listing
+from survite_bench.io.folders import require_writable
+from survite_bench.plugins.fingerprint import LIBRARY, OURS
+from survite_bench.runner import matching
+from survite_bench.runner.folder import PREDICTIONS, TABLES, locate, read_record, write_parquet
+from survite_bench.runner.packed import COLUMNS, pack
+from survite_bench.runner.score import covariates, stored_draws
+from survite_bench.runner.store import Store
+from survite_bench.studies.builtin import PUBLISHED
+from survite_bench.studies.record import CELL, TIMINGS, Manifest, MethodRecord, RunRecord, ScenarioRecord
+from survite_bench.studies.study import load_study
+
+
+def publish(run: str | Path, out: str | Path, predictions: bool = True) -> list[Path]:
+    """Write a run without its cells, as the published scores are.
+
+    Tracebacks, and the names of files outside the project, are left out, since they show this machine's
+    folders. Scores that were published in `out` before are replaced, unless the run was ranked against them.
+    The rows that it fitted are then added to them, so that a study can be published in parts.
+
+    Returns
+    -------
+    list of Path
+        The files written: ``manifest.json``, four Parquet tables, and a fifth of `predictions`.
+    """
+    record, out = read_record(folder := locate(run)), Path(out)
+    files = {key: out / f"{name}.parquet" for key, name in TABLES.items()}
+    paths = [out / "manifest.json", *files.values(), out / PREDICTIONS]
+    require_writable(out, "a published run", owned=[path.name for path in paths] * files["scores"].exists())
+    if record.missing_cells:
+        raise InputError(f"{run} is unfinished: {record.missing_cells} of its cells have not run.")
+    packed = [_packed(Store(folder), record.manifest)] if predictions else []
+    if (earlier := Store(out).manifest()) and _borrows_from(record.manifest, earlier):
+        if paths[-1].exists():
+            theirs, fitted = (
+                pd.read_parquet(paths[-1]),
+                [row.label for row in record.manifest.methods if not row.borrowed],
+            )
+            packed.insert(0, theirs[~theirs["method"].isin(fitted)])
+        record = _extended(read_record(out), record)
+    manifest = record.manifest.model_copy(update={"published": True, "focus": [], "drawn_with": {}})
+    rows: list[MethodRecord | ScenarioRecord] = [*manifest.methods, *manifest.candidates, *manifest.scenarios]
+    for row in rows:
+        # A row that ships is known by its version alone. A user's own also keeps the digests of their files.
+        users = {} if out.resolve().is_relative_to(PUBLISHED) else row.code
+        row.code = {
+            name: held
+            for name, held in users.items()
+            if not re.search(f"^{OURS}|^{LIBRARY}|:[.][.]|:/", name)
+        }
+    record = replace(record, scores=record.scores.assign(traceback=""))
+    for key, path in files.items():
+        write_parquet(getattr(record, key), path)
+    paths[-1].unlink(missing_ok=True)
+    if packed := [table for table in packed if len(table)]:
+        write_parquet(pd.concat(packed).drop_duplicates([*CELL, "array"]), paths[-1])
+    Store(out).write_manifest(manifest)
+    return [path for path in paths if path.exists()]
+
+
+def _packed(store: Store, manifest: Manifest) -> pd.DataFrame:
+    if not store.cells.is_dir():
+        path = store.folder / PREDICTIONS
+        return pd.read_parquet(path) if path.exists() else pd.DataFrame(columns=COLUMNS)
+    candidates = {row.label for row in manifest.candidates if row.withhold_validation}
+    rows = [
+        row
+        for scenario, replicate, truth, cells in stored_draws(store.read_plan(manifest), store)
+        if "covariates" in truth.arrays
+        for row in pack(scenario, replicate, covariates(truth), cells, candidates)
+    ]
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _borrows_from(run: Manifest, published: Manifest) -> bool:
+    """Say whether a run has borrowed rows, all of which are the published scores' own."""
+    borrowed = {row.label for row in run.methods if row.borrowed}
+    return bool(borrowed) and borrowed <= {row.label for row in published.methods if not row.borrowed}
+
+
+def _extended(published: RunRecord, run: RunRecord) -> RunRecord:
+    """Give the record that one run of all the rows would have left. The run's replace those of their label.
+
+    Timings stay comparable: the run's are left out if it was on another kind of machine.
+    """
+    _require_same_draws(published, run)
+    old, new = published.manifest, run.manifest
+    rows = {row.label: row for row in old.methods}
+    if changed := [
+        row.label for row in new.methods if row.borrowed and row.fingerprint != rows[row.label].fingerprint
+    ]:
+        raise InputError(
+            f"The run borrowed other scores of {listing(changed)} than the published ones. Run its command "
+            "again, which refits nothing, and then publish it."
+        )
+    fitted = {row.label: row for row in new.methods if not row.borrowed}
+    methods = list((rows | fitted).values())
+    whole = _one_command(new.command, methods)
+    manifest = old.model_copy(
+        update={
+            "methods": methods,
+            "metrics": list({metric.name: metric for metric in old.metrics + new.metrics}.values()),
+            "versions": new.versions | old.versions,
+            "command": whole or "\n".join(filter(None, [old.command, new.command])),
+            "candidates": list({row.label: row for row in new.candidates + old.candidates}.values()),
+            "merged_commands": [],
+        }
+    )
+
+    def joined(theirs: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
+        parts = [theirs[~theirs["method"].isin(fitted)], ours[ours["method"].isin(fitted)]]
+        return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+
+    untimed = {} if matching.is_same_machine(old, new) else dict.fromkeys(TIMINGS, np.nan)
+    return RunRecord(
+        manifest,
+        joined(published.scores, run.scores.assign(**untimed)),
+        published.draws,
+        joined(published.examples, run.examples),
+        joined(published.tuning, run.tuning),
+    )
+
+
+def _require_same_draws(published: RunRecord, run: RunRecord) -> None:
+    matching.require_same_seed(published.manifest, run.manifest)
+    theirs, ours = (
+        each.draws.set_index(["scenario", "replicate"]).to_dict("index") for each in (published, run)
+    )
+    if theirs.keys() != ours.keys():
+        raise InputError(
+            f"The published scores have {len(theirs)} draws, and this run shares "
+            f"{len(theirs.keys() & ours.keys())} of its {len(ours)} with them. Run it on all their scenarios "
+            "and replicates, or publish it in another folder."
+        )
+    for place, profile in ours.items():
+        matching.require_same_draw(profile, theirs[place], *place)
+
+
+def _one_command(command: str, methods: list[MethodRecord]) -> str:
+    """Turn ``run STUDY --against ...`` into one that fits all these rows, if the study can name them."""
+    words = shlex.split(command)
+    if "\n" in command or words[1:2] != ["run"]:
+        return ""
+    controls = [row.control().label for row in methods if row.uses_prior]
+    with suppress(InputError):
+        study = load_study(words[2])[0]
+        listed = [row.label for row in study.rows()]
+        methods = [row for row in methods if row.label in listed or row.label not in controls]
+        labels = [row.label for row in methods]
+        named = study.overriding(labels, installed=[row.name for row in methods]).rows()
+        if len(named) == len(methods) and all(map(MethodRecord.is_same_row, named, methods)):
+            flags = dict(zip(words[3::2], words[4::2], strict=True))
+            is_whole = set(labels) == set(listed)
+            flags |= {"--against": "", "--focus": "", "--methods": "" if is_whole else ",".join(labels)}
+            return shlex.join([*words[:3], *(word for pair in flags.items() if pair[1] for word in pair)])
+    return ""
