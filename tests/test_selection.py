@@ -83,7 +83,7 @@ def test_exponential_weights_equal_a_case_worked_by_hand():
         outcome_residual=np.zeros(2),
     )
     weights = weigh(selectors.exponential_weights, given)
-    assert weights[1] / weights[0] == pytest.approx(np.exp(-6 / 4))
+    assert weights[1] / weights[0] == pytest.approx(np.exp(-6 / 2))
 
 
 @pytest.mark.parametrize("errors", [(0.5, 0.5, 0.5), (0.4, 0.5, 0.6), (0.1, 1, 2), (1e-4, 1e-4, 1e-4)])

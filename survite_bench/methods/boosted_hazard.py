@@ -82,12 +82,12 @@ class BoostedHazard(CurveMethod):
     """
 
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "learning_rate": (0.05, 0.15, 0.3),
-        "depth": (2, 3, 4, 6, 8),
-        "min_leaf": (10, 40, 150),
-        "l2": (1.0, 10.0, 50.0),
+        "learning_rate": (0.08, 0.15),
+        "depth": (3, 4, 6),
+        "min_leaf": (20, 40, 150),
+        "l2": (3.0, 10.0),
         "split_share": (0.25, 0.5, 1.0),
-        "periods": (3, 6, 10),
+        "periods": (3, 6),
     }
 
     def __init__(

@@ -39,9 +39,9 @@ def nearest_to_reference(candidates: Candidates) -> Floats:
 
 
 def exponential_weights(candidates: Candidates) -> Floats:
-    """Weigh each candidate by exp(-its total R-loss / (4 noise)), so that only a clear lead counts for much.
+    """Weigh each candidate by exp(-its total R-loss / (2 noise)): its likelihood, were the noise normal.
 
-    The noise's variance is estimated by the least mean loss.
+    The noise's variance is estimated by the least mean loss. Only a clear lead counts for much.
 
     References
     ----------
@@ -50,7 +50,7 @@ def exponential_weights(candidates: Candidates) -> Floats:
     """
     losses = r_loss(candidates.effects, candidates.outcome_residual, candidates.treatment_residual)
     totals, noise = losses.sum(axis=1), losses.mean(axis=1).min()
-    weights = np.exp((totals.min() - totals) / (4 * noise)) if noise else 1.0 * (totals == 0)
+    weights = np.exp((totals.min() - totals) / (2 * noise)) if noise else 1.0 * (totals == 0)
     return np.asarray(weights / weights.sum())
 
 

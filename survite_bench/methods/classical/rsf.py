@@ -117,7 +117,7 @@ class RSF(RegressionMethod):
     """
 
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "min_leaf": (5, 15, 40, 100),
+        "min_leaf": (15, 40, 100, 200),
         "split_share": ("sqrt", 0.5, 1.0),
     }
 

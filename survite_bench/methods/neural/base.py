@@ -28,6 +28,19 @@ TYPICAL_ROWS = 1500
 # By default, training stops after about this many rows, counted over all epochs.
 ROWS_SEEN = 800_000
 FEWEST_EPOCHS = 10
+# The multiples of a default that tuning tries. Farther ones nearly always do worse.
+SEARCH_FACTORS = {
+    "width": (0.5, 2),
+    "depth": (0.5,),
+    "dropout": (0.7, 1.2),
+    "learning_rate": (0.7, 1.4),
+    "weight_decay": (0.5, 2),
+    "ipm_weight": (0.3, 10),
+    "propensity_weight": (0.1, 2),
+    "prior_weight": (0.3, 2),
+    "censoring_weight": (0.1, 2),
+    "smoothing_weight": (0.5, 3),
+}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -88,14 +101,18 @@ class NeuralMethod(Method):
         "ranks": False,
         "ipm": "wasserstein",
     }
-    # Every network searches these, and each weight of its own loss around the default.
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "width": (16, 32, 64, 100),
-        "depth": (1, 2, 3),
-        "dropout": (0.05, 0.2, 0.35, 0.5),
-        "learning_rate": (0.003, 0.007, 0.015),
-        "weight_decay": (0.01, 0.1, 0.5, 1.0, 2.0),
-    }
+
+    @property
+    def search_space(self) -> Mapping[str, Sequence[Any]]:  # type: ignore[override]
+        """Each parameter as it was given, and multiples of its default that are not 0."""
+        given = self.get_params()
+        centre = given | self._preset(TYPICAL_ROWS)
+        space: dict[str, Sequence[Any]] = {"ranks": (self.ranks, not self._settings(TYPICAL_ROWS).ranks)}
+        for name, factors in SEARCH_FACTORS.items():
+            if name in given:
+                values = [type(centre[name])(factor * centre[name]) for factor in factors]
+                space[name] = [given[name], *filter(None, values)]
+        return space
 
     @abstractmethod
     def _architecture(self, encoder: list[int]) -> Architecture:
@@ -122,13 +139,15 @@ class NeuralMethod(Method):
         unknown = np.zeros(len(data), dtype=np.int8)
         return Batch(features.astype(np.float32), data.treatment, data.time, data.event, unknown)
 
+    def _settings(self, rows: int) -> SimpleNamespace:
+        """Give each parameter its value for a cohort of this size."""
+        preset, given = self._preset(rows), self.get_params().items()
+        return SimpleNamespace(**{name: preset[name] if value is None else value for name, value in given})
+
     def _start(self, data: SurvivalData, context: Context) -> Floats:
         """Settle `settings_`, and `prepare` the training matrix."""
         data.require_events()
-        preset, given = self._preset(len(data)), self.get_params()
-        self.settings_ = SimpleNamespace(
-            **{name: preset[name] if value is None else value for name, value in given.items()}
-        )
+        self.settings_ = self._settings(len(data))
         return self.prepare(data, context, self.settings_.ranks)
 
     def _train(self, rows: Batch, context: Context) -> None:

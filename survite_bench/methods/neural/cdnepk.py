@@ -1,6 +1,6 @@
 """CSA-Dragonnet with embedded prior knowledge (Zhao et al. 2022, section 4)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -56,14 +56,9 @@ class CDNEPK(PropensityHead, CSAFamily):
 
     uses_prior: ClassVar[bool] = True
     defaults: ClassVar[Mapping[str, Any]] = {**CSAFamily.defaults, "prior_weight": 1.0}
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        **CSAFamily.search_space,
-        "propensity_weight": (0.02, 0.2, 2.0),
-        "prior_weight": (0.3, 1.0, 3.0),
-    }
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
-        if self.prior_sums and (self.loss or self._preset(len(data))["loss"]) == "likelihood":
+        if self.prior_sums and self._settings(len(data)).loss == "likelihood":
             raise InputError("`prior_sums` needs the paper's loss: preset='paper' or loss='censored'.")
         self.prior_, self.columns_ = context.prior, data.X.columns
         return super().fit(data, context)

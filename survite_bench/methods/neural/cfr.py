@@ -1,6 +1,6 @@
 """Counterfactual regression (Shalit et al. 2017)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -27,7 +27,3 @@ class CFR(Balancing, TimeMethod):
     models_censoring: ClassVar[bool] = False
     # A squared error in these units is smaller than an absolute one, and so is the weight that suits it.
     defaults: ClassVar[Mapping[str, Any]] = {**TimeMethod.defaults, "ipm_weight": 0.002}
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        **TimeMethod.search_space,
-        "ipm_weight": (0.0002, 0.002, 0.02),
-    }

@@ -1,8 +1,6 @@
 """CSA-Dragonnet (Zhao et al. 2022, section 3)."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
 
 from survite_bench.methods.neural.csa_family import CSAFamily
 from survite_bench.methods.neural.time_method import PropensityHead
@@ -24,8 +22,3 @@ class CSADragonnet(PropensityHead, CSAFamily):
     Zhao, Zhou, Gu and Ye (2022). Estimating the individual treatment effect on survival time based on
     prior knowledge and counterfactual prediction. Entropy 24(7), 975. Equation 3.
     """
-
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        **CSAFamily.search_space,
-        "propensity_weight": (0.02, 0.2, 2.0),
-    }

@@ -1,6 +1,6 @@
 """What CSA and its descendants share: noise inputs, a loss for censored times, and the paper's settings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
@@ -76,10 +76,6 @@ class CSAFamily(Balancing, TimeMethod):
         "loss": "likelihood",
         "weight_decay": 1.0,
         "patience": 12,
-    }
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        **TimeMethod.search_space,
-        "ipm_weight": (0.0005, 0.005, 0.05),
     }
 
     @property

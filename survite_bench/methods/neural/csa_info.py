@@ -1,8 +1,6 @@
 """CSA-INFO: counterfactual survival analysis with informative censoring (Chapfuwa et al. 2021)."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
 
 from survite_bench.methods.neural.base import Weight
 from survite_bench.methods.neural.csa_family import CSAFamily
@@ -31,8 +29,3 @@ class CSAInfo(CSAFamily):
     """
 
     censoring_weight: Weight = 1.0
-
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        **CSAFamily.search_space,
-        "censoring_weight": (0.1, 1.0, 3.0),
-    }

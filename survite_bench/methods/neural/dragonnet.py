@@ -1,8 +1,7 @@
 """Dragonnet (Shi et al. 2019), as equation 2 of Zhao et al. (2022) states it."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from survite_bench.methods.neural.time_method import PropensityHead, TimeMethod
 
@@ -24,7 +23,3 @@ class Dragonnet(PropensityHead, TimeMethod):
     """
 
     models_censoring: ClassVar[bool] = False
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        **TimeMethod.search_space,
-        "propensity_weight": (0.02, 0.2, 2.0),
-    }

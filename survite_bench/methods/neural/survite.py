@@ -1,6 +1,6 @@
 """SurvITE (Curth et al. 2021): discrete-time hazards on a representation that is balanced over time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Self
 
@@ -70,13 +70,6 @@ class SurvITE(Balancing, NeuralMethod, CurveMethod):
         "weight_decay": 0.1,
         "patience": 12,
         "ipm_weight": 0.001,
-    }
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        **NeuralMethod.search_space,
-        "intervals": (8, 16, 32),
-        "head_depth": (0, 1),
-        "ipm_weight": (0.0001, 0.001, 0.01),
-        "smoothing_weight": (3.0, 30.0, 300.0),
     }
 
     def fit(self, data: SurvivalData, context: Context) -> Self:

@@ -1,6 +1,6 @@
 """The methods that predict a time under each arm. They differ only in which loss terms they have."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -61,10 +61,6 @@ class TimeMethod(NeuralMethod):
         "recalibrate": True,
         "ipm_weight": 0.005,
         "propensity_weight": 0.2,
-    }
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        **NeuralMethod.search_space,
-        "head_depth": (0, 1, 2),
     }
 
     def fit(self, data: SurvivalData, context: Context) -> Self:

@@ -83,10 +83,13 @@ def test_early_stopping_never_keeps_an_untrained_network(trial, fit):
 
 
 @pytest.mark.parametrize("name", NETWORKS)
-def test_a_search_space_brackets_the_defaults_and_has_every_loss_weight(trial, fit, name):
-    model = fit(name, trial(40), epochs=1)
+def test_a_search_space_brackets_the_defaults_and_has_every_loss_weight(name):
+    model = sb.make_method(name)
     for parameter, values in model.search_space.items():
-        assert min(values) <= getattr(model.settings_, parameter) <= max(values)
+        settings = [vars(sb.make_method(name, **{parameter: each})._settings(100)) for each in values]
+        tried = [each[parameter] for each in settings]
+        assert len(set(tried)) == len(tried)
+        assert min(tried) <= getattr(model._settings(100), parameter) <= max(tried)
     assert {each for each in model.get_params() if each.endswith("_weight")} <= model.search_space.keys()
     assert model.mean_definition
 
@@ -187,9 +190,8 @@ def test_a_gpu_gives_the_processors_effects(trial, fit, name):
 
 def test_a_large_cohort_gets_less_shrinkage_and_fewer_epochs_unless_they_are_given():
     def settings(rows, **params):
-        method = sb.make_method("csa", **params)
-        method._resolve_settings(rows)
-        return method.settings_.dropout, method.settings_.weight_decay, method.settings_.epochs
+        used = sb.make_method("csa", **params)._settings(rows)
+        return used.dropout, used.weight_decay, used.epochs
 
     assert settings(100) == settings(1500) == (0.35, 1.0, 150)
     assert settings(150_000) == pytest.approx((0.035, 0.01, 10))
