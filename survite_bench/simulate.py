@@ -128,12 +128,12 @@ def assemble(
     times = factual(truth.potential_times, treatment)
     followed = np.minimum(times, np.minimum(competing_times, censoring_times))
     event = times == followed
-    rows = split[0] if len(split[0]) else np.arange(len(times))
+    # A draw with no training rows is the test set that `test_rows` asks for.
+    rows, part, dial = (split[0], "training", "n") if len(split[0]) else (split[2], "test", "test_rows")
     if len(np.unique(treatment[rows][event[rows]])) < 2:
         raise Unavailable(
-            f"An arm has no events among the {len(rows)} patients who were drawn for training "
-            f"({treatment[rows].sum()} treated, {event[rows].sum()} events). "
-            "Raise `n`, censor fewer, or make the arms more even."
+            f"An arm has no events among the {len(rows)} {part} rows ({treatment[rows].sum()} treated, "
+            f"{event[rows].sum()} events). Raise `{dial}`, censor fewer, or make the arms more even."
         )
     data = SurvivalData(X, treatment, followed, event, ~event & (competing_times == followed))
     return Draw(data, truth, *split, prior=prior or PriorKnowledge(), achieved=achieved or {})

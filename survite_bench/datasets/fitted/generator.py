@@ -141,6 +141,9 @@ class Fitted(OwnFile, Dialled):
             raise unknown(str(about.field_name), name, known)
         return name
 
+    # The base class's rule, which `OwnFile` hides with a setting of the same name.
+    propensity = Dialled.propensity  # type: ignore[assignment]
+
     @field_validator(*_MAY_BE_FITTED, mode="before")
     @classmethod
     def _is_number_or_fitted(cls, value: Any) -> Any:
