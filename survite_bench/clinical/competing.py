@@ -108,7 +108,7 @@ def _is_other_ending(name: str, flag: Flags, event: Flags, ended_early: list[Fla
         # A flag that everyone else has is the event's own, reversed.
         return not (flag | event).all()
     # Progression or death also covers every death, but it has its own, earlier time.
-    return exclude(~flag, event) and not any(exclude(~flag, rows, 0.1) for rows in ended_early)
+    return exclude(~flag, event) and not any(rows.any() and flag[rows].mean() > 0.98 for rows in ended_early)
 
 
 def _ask(finding: str, answer: str) -> None:

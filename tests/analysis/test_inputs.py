@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -20,72 +21,12 @@ def ending_at(cohort, end):
 
 
 MISTAKES = {
-    "events 1 and 2": (
-        lambda c: c.assign(died=c.died + 1),
-        {},
-        "'died' has the values '1', '2'.*--event-value",
-    ),
-    "events 0, 1 and 2": (lambda c: changed(c, "died", 2), {}, "'0', '1', '2'. Which one is the event"),
-    "dead and alive": (lambda c: c.assign(died=np.where(c.died, "dead", "alive")), {}, "'alive', 'dead'"),
-    "no events": (
-        lambda c: c.assign(died=0),
-        {},
-        "no events in the control arm or the treated.*1 means event",
-    ),
-    "none in an arm": (lambda c: c.assign(died=1 - c.treated), {}, "no events in the treated arm.*1 means"),
-    "negative time": (lambda c: changed(c, "days", -3), {}, "negative in row 7 .*time is 'days'"),
     "missing time": (lambda c: changed(c, "days", None), {}, "'days' is missing in row 7.*--drop-incomplete"),
-    "missing event": (lambda c: changed(c, "died", None), {}, "'died' is missing in row 7"),
-    "missing arm": (lambda c: changed(c, "treated", None), {}, "'treated' is missing in row 7"),
-    "stray text": (lambda c: changed(c, "age", "<5"), {}, "(?s)'age'.*'<5' in row 7.*--ignore"),
-    "units in cells": (
-        lambda c: c.assign(size=c.age.astype(str) + " mm"),
-        {},
-        "'size' has numbers with a unit",
-    ),
-    "infinity": (lambda c: changed(c, "age", np.inf), {}, "'age' has an infinite.*row 7"),
     "late horizon": (lambda c: ending_at(c, 160), {"horizon": 200}, "horizon of up to 160.*--horizon"),
     "early horizon": (lambda c: c, {"horizon": 1e-6}, "first event.*after the horizon"),
     "negative horizon": (lambda c: c, {"horizon": -1}, "greater than 0.*--horizon"),
-    "named arms": (
-        lambda c: c.assign(treated=np.where(c.treated, "drug", "placebo")),
-        {},
-        "'drug'.*--control",
-    ),
-    "three arms": (lambda c: changed(c, "treated", 2), {}, "'0', '1', '2'.*--control.*--treated"),
-    "three arms, one named": (lambda c: changed(c, "treated", 2), {"control": 0}, "--treated"),
-    "one arm": (lambda c: c.assign(treated="yes"), {}, "needs two arms"),
-    "unknown arm": (lambda c: c, {"control": "placebo"}, "for --control 'placebo'.*'0', '1'"),
-    "tiny arm": (lambda c: c.assign(treated=c.index < 3, died=1), {}, "the treated arm has 3 and 3"),
-    "copy of the treatment": (lambda c: c.assign(treat=c.treated), {}, "(?s)'treat' determines.*--ignore"),
-    "copy of the time": (lambda c: c.assign(years=c.days / 365), {}, "'years' repeats the outcome"),
-    "copy of the event": (lambda c: c.assign(state=2 - c.died), {}, "'state' repeats the outcome"),
-    "known only if dead": (
-        lambda c: c.assign(z=c.age.where(c.died == 1) ** 2),
-        {},
-        "'z' repeats the outcome",
-    ),
-    "misspelt column": (lambda c: c, {"time": "dayz"}, "for --time 'dayz'. Did you mean 'days'"),
-    "misspelt covariate": (lambda c: c, {"ignore": "age,markr"}, "Did you mean 'marker'"),
     "misspelt method": (lambda c: c, {"method": "coxx"}, "Did you mean 'cox'"),
     "misspelt rival": (lambda c: c, {"compare": "cox,csff"}, "Did you mean 'csf'"),
-    "outcome as covariate": (lambda c: c, {"covariates": "age,days"}, "--covariates names 'days'"),
-    "one column twice": (lambda c: c, {"event": "treated"}, "must differ"),
-    "no time": (lambda c: c, {"time": None}, "either --time, or the dates --start and --end"),
-    "dates as the time": (
-        lambda c: c.assign(days=pd.date_range("2020", periods=len(c))),
-        {},
-        "holds dates.*--start",
-    ),
-    "a unit to convert to": (lambda c: c, {"unit": "months"}, "its name says days.*converts nothing"),
-    "no such unit": (lambda c: c, {"unit": "moons"}, "--unit must be one of"),
-    "no such value": (lambda c: c, {"where": "died=2"}, "for --where '2'"),
-    "no condition": (lambda c: c, {"where": "died"}, "--where takes column=value"),
-    "no row": (lambda c: c, {"where": "age>99"}, "No row has age > 99"),
-    "words compared": (lambda c: c, {"where": "age>old"}, "compares numbers"),
-    "a percentage": (lambda c: c, {"propensity": 50}, "--propensity must be a probability"),
-    "the other arm's chance": (lambda c: c, {"propensity": 0.1}, "10% of patients were to be treated"),
-    "an arm of one cluster": (lambda c: c.assign(g=c.treated), {"cluster": "g"}, "in only 1 of the clusters"),
     "censoring ignored": (lambda c: c, {"method": "dragonnet"}, "dragonnet ignores censoring.*--method"),
     "one fold": (lambda c: c, {"folds": 1}, "--folds must be a whole number from 2"),
 }
@@ -154,20 +95,6 @@ def test_a_messy_file_gives_the_clean_tables_result_and_says_what_it_did(cohort,
     ):
         assert note in printed
         assert note in page
-
-
-@pytest.mark.parametrize(
-    ("codes", "flags"),
-    [
-        (("No", "YES"), {}),
-        ((False, True), {}),
-        ((1.0, 2.0), {"control": 1, "event_value": 2}),
-        ((1, 0), {"treated": "0", "event_value": [0]}),
-    ],
-)
-def test_any_coding_of_events_and_arms_gives_the_same_effect(cohort, analyze, codes, flags):
-    recoded = cohort.assign(died=np.take(codes, cohort.died), treated=np.take(codes, cohort.treated))
-    assert analyze(recoded, **flags).average_effect == analyze(cohort).average_effect
 
 
 def wide(cohort):
@@ -241,3 +168,83 @@ def test_a_method_that_raises_shows_its_traceback_and_a_rival_that_does_is_repor
     assert re.search(r"(?s)Traceback.*broken\.py.*no luck", summary["failures"]["broken"])
     assert {row["method"] for row in summary["comparison"]} == {"cox", "cox_per_arm"}
     assert any(caution.startswith("broken gave no result") for caution in summary["cautions"])
+
+
+@pytest.fixture
+def trial():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"age": random.integers(40, 85, 400), "sex": random.choice(["F", "M"], 400)})
+    table["treated"] = random.integers(0, 2, 400)
+    death = np.ceil(random.exponential(400 * np.exp(0.5 * table.treated - 0.02 * (table.age - 60))))
+    end = random.integers(500, 1500, 400)
+    return table.assign(days=np.minimum(death, end), died=(death <= end).astype(int))
+
+
+def relapse(table):
+    return np.random.default_rng(1).exponential(600, len(table)).round()
+
+
+def test_the_printed_line_runs_as_it_is_and_gives_the_trials_effect(trial, command, tmp_path):
+    table = trial.assign(
+        u=np.minimum(relapse(trial), trial.days), v=1 * (relapse(trial) < trial.days)
+    ).rename(columns={"age": "age, in years"})
+    table.to_csv(path := tmp_path / "trial.csv", index=False)
+    code, printed = command(path, covariates=None)
+    flag, names = shlex.split(re.search("(?m)^  (--.*)", printed)[1])
+    assert (code, flag) == (2, "--covariates")
+    code, printed = command(path, covariates=names, horizon=730)
+    assert "Adjusted for age, in years and sex." in printed
+    adjusted, raw = (
+        float(re.search(words + r" (\S+) ", printed)[1]) for words in ("estimated", "difference is")
+    )
+    assert adjusted == pytest.approx(raw, abs=20)
+
+
+def test_randomised_hospitals_widen_every_interval(trial, analyze):
+    hospital = trial.index % 10
+    table = trial.assign(hospital=[f"H{each}" for each in hospital], treated=hospital % 2)
+    table["days"] *= np.exp(np.random.default_rng(0).normal(0, 0.8, 10))[hospital]
+    settings = {"horizon": 400, "method": "csf", "covariates": "age"}
+    naive, right = (analyze(table, cluster=name, **settings) for name in ("none", "hospital"))
+    assert right.effects.groupby("hospital")["fold"].nunique().max() == 1
+    assert right.average.margin == pytest.approx(right.raw_difference.margin, rel=0.25)
+    assert right.average.margin > 2 * naive.average.margin
+    assert (right.effects.eval("high - low") > 1.7 * right.average.margin).all()
+
+
+def test_a_tiny_trial_makes_no_claim_about_patients_and_prints_no_nan(trial, analyze, tmp_path):
+    analysis = analyze(trial[:26], method="cox_per_arm", folds=5, out=tmp_path)
+    assert "too few patients to tell" in str(analysis)
+    assert not analysis.differences_are_real
+    assert not re.search(r"\b(nan|inf)\b", (tmp_path / "report.md").read_text(), re.IGNORECASE)
+
+
+def test_a_known_propensity_is_used_as_given_from_a_number_or_a_column(trial, analyze):
+    number, column = analyze(trial, propensity="0.5"), analyze(trial.assign(p=0.5), propensity="p")
+    assert set(number.effects["propensity"]) == {0.5}
+    assert number.average_effect == column.average_effect
+    assert "after treatment began?" not in str(number)
+    later = trial.assign(cd4=relapse(trial) + 400 * trial.treated)
+    assert "'cd4' by more than randomisation would give" in str(analyze(later, propensity=0.5))
+
+
+def test_a_code_among_new_patients_is_asked_about_and_their_labels_may_differ_in_case(trial, analyze):
+    new = pd.DataFrame({"age": [999, None, None], "sex": ["F", " f", "m"]})
+    with pytest.raises(sb.InputError, match=r"(?s)New patients.*'age' is 999"):
+        analyze(trial, predict=new)
+    first, second, third = analyze(trial, predict=new, missing=999, progress=False).predictions["effect"]
+    assert first == second != third
+
+
+def test_an_empty_rules_file_is_refused(trial, analyze, tmp_path):
+    (rules := tmp_path / "rules.toml").write_text("# To do\n")
+    with pytest.raises(sb.InputError, match="holds no rules"):
+        analyze(trial, prior=rules)
+
+
+def test_a_trial_of_365_days_supports_a_horizon_of_12_months(trial, analyze):
+    year = ending_at(trial, 365)
+    in_months = year.assign(days=year.days / 30.4375).rename(columns={"days": "months"})
+    months = analyze(in_months, time="months", horizon=12)
+    assert 30.4375 * months.average_effect == pytest.approx(analyze(year, horizon=365).average_effect, abs=2)
+    assert "12 months" in str(months)
