@@ -1,7 +1,8 @@
 """Run the published studies, and keep their scores and reports: ``make reports``.
 
-Each study's scores go into the package, compressed, and its ``report.md`` here. Stored cells under
-``runs/published`` are reused, so an interrupted run resumes. Name studies to publish only those.
+Each study's scores go into the package, compressed, and its ``report.md`` here. A row is fitted only if the
+published study lacks it, or has another version of it. Stored cells under ``runs/published`` are reused, so an
+interrupted run resumes. Name studies to publish only those, and add ``--afresh`` to fit every row again.
 """
 
 import shutil
@@ -9,13 +10,14 @@ import sys
 from pathlib import Path
 
 import survite_bench as sb
-from survite_bench.runner.publish import publish
-from survite_bench.studies.builtin import PUBLISHED, STUDIES
-from survite_bench.studies.study import load_study
+from survite_bench.runner.folder import publish
+from survite_bench.runner.store import Store
+from survite_bench.studies.builtin import PUBLISHED, STUDIES, titled
 
 REPORTS = Path("reports")
-# These drop-ins need R and a clone, so the study's own file cannot name them.
-IN_R = {"arena": ["grf_csf", "bart_aft"]}
+# These rows are in the repository's methods/, and need R or other packages, so no built-in study can name them.
+DROP_INS = {"arena": ["grf_csf", "bart_aft", "survival_boost", "deephit"], "competing": ["survival_boost"]}
+WITH_PREDICTIONS = ("arena", "development", "selection", "competing")
 
 
 def write_report(name: str) -> None:
@@ -27,18 +29,31 @@ def write_report(name: str) -> None:
         (REPORTS / name / "index.html").write_bytes(result.html().encode())
 
 
-def publish_study(name: str) -> bool:
-    """Run a study and publish it, unless a method could not run on this machine."""
-    folder = Path("runs", "published", name)
-    methods = [row.label for row in load_study(name)[0].rows()] + IN_R[name] if name in IN_R else None
-    if (sb.run(name, folder, methods=methods).scores["status"] == "skipped").any():
-        return False
-    publish(folder, PUBLISHED / name)
+def publish_rows(name: str, part: str, **options: object) -> None:
+    """Fit some of a study's rows and publish them, unless a method could not run on this machine."""
+    folder = Path("runs", "published", f"{name}-{part}")
+    record = sb.run(name, folder, **options).record
+    if fitted := [row.label for row in record.manifest.methods if not row.borrowed]:
+        scores = record.scores[record.scores["method"].isin(fitted)]
+        if not (scores["status"] == "ok").groupby(scores["method"]).any().all():
+            sys.exit(f"{name} is left as it was, because a method could not run.")
+        publish(folder, PUBLISHED / name, predictions=name in WITH_PREDICTIONS)
+
+
+def publish_study(name: str, afresh: bool) -> None:
+    """Bring a study's published scores and its report up to date."""
+    before = Store(PUBLISHED / name).manifest()
+    is_new = afresh or before is None or before.title != titled(name)
+    publish_rows(name, "built-in", against=None if is_new else "published")
+    versions = {row.label: row.version for row in Store(PUBLISHED / name).read_manifest().methods}
+    if outdated := [
+        row for row in DROP_INS.get(name, ()) if versions.get(row) != sb.make_method(row).version
+    ]:
+        publish_rows(name, "drop-ins", against="published", methods=outdated)
     write_report(name)
-    return True
 
 
 if __name__ == "__main__":
-    names = sys.argv[1:] or [name for name in STUDIES if name != "quick"]
-    if left := [name for name in names if not publish_study(name)]:
-        sys.exit(f"Left as they were, because cells were skipped: {', '.join(left)}.")
+    names = [word for word in sys.argv[1:] if word != "--afresh"]
+    for name in names or [name for name in STUDIES if name != "quick"]:
+        publish_study(name, afresh="--afresh" in sys.argv)

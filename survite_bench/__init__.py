@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from survite_bench.studies.study import Study as Study
     from survite_bench.testing import check as check
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 # A file that is edited after this may differ from the code in memory.
 IMPORTED_AT = time.time()
 

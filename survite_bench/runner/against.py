@@ -14,11 +14,11 @@ import pandas as pd
 from survite_bench.core.errors import InputError, option
 from survite_bench.plugins.fingerprint import LIBRARY, OURS, current_code, differences
 from survite_bench.runner import matching
-from survite_bench.runner.folder import PREDICTIONS, locate, read_record
 from survite_bench.runner.options import Options
 from survite_bench.runner.packed import Packed
 from survite_bench.runner.score import stored_draws
 from survite_bench.runner.store import Entry, PlannedDraw, Store, digest_parts
+from survite_bench.runner.tables import PREDICTIONS, locate, read_record
 from survite_bench.studies.record import TIMINGS, Manifest, MethodRecord
 from survite_bench.studies.study import Study
 

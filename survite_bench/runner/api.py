@@ -19,7 +19,6 @@ from survite_bench.report import RunResult
 from survite_bench.runner import console
 from survite_bench.runner.against import Earlier
 from survite_bench.runner.execute import Counts, Work
-from survite_bench.runner.folder import locate, read_record, write_result
 from survite_bench.runner.merge import merge
 from survite_bench.runner.options import Options
 from survite_bench.runner.plan import make_manifest, plan_scenarios
@@ -28,6 +27,7 @@ from survite_bench.runner.score import score
 from survite_bench.runner.select import select
 from survite_bench.runner.store import Store
 from survite_bench.runner.survey import Draws
+from survite_bench.runner.tables import locate, read_record, write_result
 from survite_bench.runner.workers import backends
 from survite_bench.runner.workers.job import Settings
 from survite_bench.studies.record import Manifest, MethodRecord

@@ -1,164 +1,171 @@
-"""A run folder's tables: write them with the report, and read them back."""
+"""Write a published folder: what is needed to reopen a run and rank against it, compressed."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from functools import partial
+import re
+import shlex
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from survite_bench.core.errors import InputError, unknown
-from survite_bench.io import write_csv
-from survite_bench.io.files import replacing
-from survite_bench.plugins.fingerprint import OURS, digest
-from survite_bench.plugins.registry import construct_dataset, discover, find
-from survite_bench.report import RunResult
+from survite_bench import __version__
+from survite_bench.core.errors import InputError, listing
+from survite_bench.io.folders import require_writable
+from survite_bench.plugins.fingerprint import LIBRARY, OURS
 from survite_bench.runner import matching
-from survite_bench.runner.draws import Replicate
-from survite_bench.runner.packed import Packed
-from survite_bench.runner.plan import plan_metrics
-from survite_bench.runner.score import TEXTS, Stored, load_metrics, measure, predictions, score
-from survite_bench.runner.store import Store, digest_parts
-from survite_bench.studies.builtin import PUBLISHED, without_version
-from survite_bench.studies.record import CELL, Manifest, RunRecord
-
-# Each table's file, without its suffix, by its attribute of the record.
-TABLES = {"scores": "results", "draws": "draws", "tuning": "tuning", "examples": "examples"}
-PREDICTIONS = "predictions.parquet"
-_TEXT_COLUMNS = ["scenario", "method", "status", "params", "error", *TEXTS]
+from survite_bench.runner.packed import COLUMNS, pack
+from survite_bench.runner.score import covariates, stored_draws
+from survite_bench.runner.store import Store
+from survite_bench.runner.tables import PREDICTIONS, TABLES, locate, read_record, write_parquet
+from survite_bench.studies.builtin import PUBLISHED
+from survite_bench.studies.record import CELL, TIMINGS, Manifest, MethodRecord, RunRecord, ScenarioRecord
+from survite_bench.studies.study import load_study
 
 
-def locate(run: str | Path, study: str = "") -> Path:
-    """Find a run's folder. "published" means the scores of `study` if it has any, or else the leaderboard."""
-    word, _, name = str(run).partition(":")
-    if isinstance(run, Path) or word != "published":
-        return Path(run)
-    studies = sorted(path.parent.name for path in PUBLISHED.glob("*/manifest.json"))
-    name, study = without_version(name), without_version(study)
-    if name and name not in studies:
-        raise unknown("published study", name, studies)
-    return PUBLISHED / (name or (study if study in studies else "leaderboard"))
+def publish(run: str | Path, out: str | Path, predictions: bool = True) -> list[Path]:
+    """Write a run without its cells, as the published scores are.
 
+    Tracebacks, and the names of files outside the project, are left out, since they show this machine's
+    folders. Scores that were published in `out` before are replaced, unless the run was ranked against them.
+    The rows that it fitted are then added to them, so that a study can be published in parts.
 
-def read_record(
-    folder: Path, metrics: Collection[str] = (), project: Path = Path(), scored_in: Sequence[Path] = ()
-) -> RunRecord:
-    """Score the stored cells or, in a folder that was kept without them, read its tables.
-
-    Parameters
-    ----------
-    metrics : names
-        Further metrics to compute, if there are cells or published predictions.
-    project : Path
-        Where drop-in metrics are. One that is nowhere to be found keeps the values that it was stored with.
-    scored_in : paths
-        The runs that hold those values, if `folder` was merged from them.
+    Returns
+    -------
+    list of Path
+        The files written: ``manifest.json``, four Parquet tables, and a fifth of `predictions`.
     """
-    store = Store(folder)
-    manifest = store.read_manifest()
+    record, out = read_record(folder := locate(run)), Path(out)
+    files = {key: out / f"{name}.parquet" for key, name in TABLES.items()}
+    paths = [out / "manifest.json", *files.values(), out / PREDICTIONS]
+    require_writable(out, "a published run", owned=[path.name for path in paths] * files["scores"].exists())
+    if record.missing_cells:
+        raise InputError(f"{run} is unfinished: {record.missing_cells} of its cells have not run.")
+    packed = [_packed(Store(folder), record.manifest)] if predictions else []
+    if (earlier := Store(out).manifest()) and _borrows_from(record.manifest, earlier):
+        if paths[-1].exists():
+            theirs, fitted = (
+                pd.read_parquet(paths[-1]),
+                [row.label for row in record.manifest.methods if not row.borrowed],
+            )
+            packed.insert(0, theirs[~theirs["method"].isin(fitted)])
+        record = _extended(read_record(out), record)
+    manifest = record.manifest.model_copy(update={"published": True, "focus": [], "drawn_with": {}})
+    manifest.versions["survite-bench"] = __version__
+    rows: list[MethodRecord | ScenarioRecord] = [*manifest.methods, *manifest.candidates, *manifest.scenarios]
+    for row in rows:
+        # A row that ships is known by its version alone. A user's own also keeps the digests of their files.
+        users = {} if out.resolve().is_relative_to(PUBLISHED) else row.code
+        row.code = {
+            name: held
+            for name, held in users.items()
+            if not re.search(f"^{OURS}|^{LIBRARY}|:[.][.]|:/", name)
+        }
+    record = replace(record, scores=record.scores.assign(traceback=""))
+    for key, path in files.items():
+        write_parquet(getattr(record, key), path)
+    paths[-1].unlink(missing_ok=True)
+    if packed := [table for table in packed if len(table)]:
+        write_parquet(pd.concat(packed).drop_duplicates([*CELL, "array"]), paths[-1])
+    Store(out).write_manifest(manifest)
+    return [path for path in paths if path.exists()]
+
+
+def _packed(store: Store, manifest: Manifest) -> pd.DataFrame:
     if not store.cells.is_dir():
-        tables = {key: table for key in TABLES if (table := _read_table(folder, key)) is not None}
-        if not {"scores", "draws"} <= tables.keys():
-            raise InputError(f"{folder} has neither stored cells nor scores.")
-        if not (folder / PREDICTIONS).exists():
-            return RunRecord(manifest, **tables)
-        draws = partial(_drawn_again, manifest, tables["draws"], folder.absolute(), project)
-        known = {metric.name for metric in manifest.metrics}
-        if new := load_metrics(
-            [find("metric", name, project).name for name in metrics if name not in known], project
-        ):
-            manifest.metrics += plan_metrics(new, project, manifest.scenarios[0])
-            values = [
-                {"scenario": scenario, "replicate": replicate, "method": label} | row
-                for scenario, replicate, truth, cells in draws()
-                for label, row in measure(manifest, scenario, truth, cells, new).items()
-            ]
-            tables["scores"] = tables["scores"].merge(pd.DataFrame(values), how="left")
-        return RunRecord(manifest, **tables, predictions=partial(predictions, manifest, draws))
-    listed = {metric.name: metric for metric in manifest.metrics}
-    absent = sorted(listed.keys() - {plugin.name for plugin in discover("metric", project)})
-    # Today's code computes the values, so it also says which way is better, and how they are pooled.
-    computed = [name for name in (*listed, *metrics) if name not in absent]
-    current = {metric.name: metric for metric in plan_metrics(computed, project, manifest.scenarios[0])}
-    manifest.metrics = list((listed | current).values())
-    record = score(manifest, store.read_plan(manifest), store, project)
-    stored = [_read_table(each, "scores") for each in (*scored_in, folder)] if absent else []
-    if any(table is not None for table in stored):
-        # The time of a fit tells it from an earlier fit of the same cell.
-        keys = [*CELL, "fit_seconds"]
-        values = pd.concat(stored).reindex(columns=keys + absent).groupby(keys, dropna=False).first()
-        record.scores[absent] = record.scores[keys].merge(values.reset_index(), how="left")[absent]
-    return record
-
-
-def _drawn_again(manifest: Manifest, profiles: pd.DataFrame, folder: Path, project: Path) -> Iterator[Stored]:
-    """The truth is not published, so make each draw again, and check that it is the one that was scored."""
-    published, scenarios = (
-        Packed(pd.read_parquet(folder / PREDICTIONS)),
-        {each.name: each for each in manifest.scenarios},
-    )
-    for profile in profiles.to_dict("records"):
-        record, replicate = scenarios[profile["scenario"]], profile["replicate"]
-        dataset = construct_dataset(
-            record.dataset, find("dataset", record.dataset, project).load(), record.params
-        )
-        draw = Replicate(record, dataset, replicate, manifest.seed)
-        matching.require_same_draw(draw.planned.profile, profile, record.name, replicate)
-        yield record.name, replicate, draw.stored_truth(), published.cells(record.name, replicate)
-
-
-def _read_table(folder: Path, key: str) -> pd.DataFrame | None:
-    """Read a table from Parquet, or from CSV less the apostrophes that keep text from being a formula."""
-    path = folder / f"{TABLES[key]}.csv"
-    try:
-        if not path.exists():
-            path = path.with_suffix(".parquet")
-            return pd.read_parquet(path) if path.exists() else None
-        table = pd.read_csv(path, converters=dict.fromkeys(_TEXT_COLUMNS, str), float_precision="round_trip")
-        if "scenario" not in table:
-            raise ValueError("it has no column 'scenario'")
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path}: {error}") from None
-    for name in table.columns.intersection(_TEXT_COLUMNS):
-        table[name] = table[name].astype(object).str.replace(r"^'(?=\s*[=+@-])", "", regex=True)
-    return table
-
-
-def write_result(record: RunRecord, folder: Path, metric: str | None = None) -> RunResult:
-    """Write a run's manifest, its tables, and its report with `metric` as the headline.
-
-    Nothing is written if these same scores were, and no file has been touched since.
-    """
-    result, store = RunResult(record, metric=metric), Store(folder)
-    store.write_manifest(record.manifest)
-    texts = [digest(OURS), metric, record.manifest.model_dump_json()]
-    content = digest_parts(*texts, pd.util.hash_pandas_object(record.scores).to_numpy())
-    note = store.cells / "written"
-    if note.exists() and note.read_text() == content + _state(folder):
-        result.folder = folder
-        return result
-    for key in ("scores", "draws", "tuning"):
-        write_csv(getattr(record, key), folder / f"{TABLES[key]}.csv")
-    write_parquet(record.examples, folder / "examples.parquet")
-    result.write(folder)
-    if store.cells.is_dir():
-        note.write_text(content + _state(folder))
-    return result
-
-
-def _state(folder: Path) -> str:
-    """A hash of the names, sizes and times of the report's files."""
-    files = [
-        file
-        for entry in folder.glob("[!.]*")
-        if entry.name not in ("cells", "manifest.json")
-        for file in (entry, *entry.glob("*"))
+        path = store.folder / PREDICTIONS
+        return pd.read_parquet(path) if path.exists() else pd.DataFrame(columns=COLUMNS)
+    candidates = {row.label for row in manifest.candidates if row.withhold_validation}
+    rows = [
+        row
+        for scenario, replicate, truth, cells in stored_draws(store.read_plan(manifest), store)
+        if "covariates" in truth.arrays
+        for row in pack(scenario, replicate, covariates(truth), cells, candidates)
     ]
-    return digest_parts(sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files))
+    return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def write_parquet(table: pd.DataFrame, path: Path) -> None:
-    """Write a table compressed, and whole or not at all."""
-    with replacing(path) as temporary:
-        table.to_parquet(temporary, compression="zstd", index=False)
+def _borrows_from(run: Manifest, published: Manifest) -> bool:
+    """Say whether a run has borrowed rows, all of which are the published scores' own."""
+    borrowed = {row.label for row in run.methods if row.borrowed}
+    return bool(borrowed) and borrowed <= {row.label for row in published.methods if not row.borrowed}
+
+
+def _extended(published: RunRecord, run: RunRecord) -> RunRecord:
+    """Give the record that one run of all the rows would have left. The run's replace those of their label.
+
+    Timings stay comparable: the run's are left out if it was on another kind of machine.
+    """
+    _require_same_draws(published, run)
+    old, new = published.manifest, run.manifest
+    rows = {row.label: row for row in old.methods}
+    if changed := [
+        row.label for row in new.methods if row.borrowed and row.fingerprint != rows[row.label].fingerprint
+    ]:
+        raise InputError(
+            f"The run borrowed other scores of {listing(changed)} than the published ones. Run its command "
+            "again, which refits nothing, and then publish it."
+        )
+    fitted = {row.label: row for row in new.methods if not row.borrowed}
+    methods = list((rows | fitted).values())
+    whole = _one_command(new.command, methods)
+    manifest = old.model_copy(
+        update={
+            "methods": methods,
+            "metrics": list({metric.name: metric for metric in old.metrics + new.metrics}.values()),
+            "versions": new.versions | old.versions,
+            "command": whole or "\n".join(filter(None, [old.command, new.command])),
+            "candidates": list({row.label: row for row in new.candidates + old.candidates}.values()),
+            "merged_commands": [],
+        }
+    )
+
+    def joined(theirs: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
+        parts = [theirs[~theirs["method"].isin(fitted)], ours[ours["method"].isin(fitted)]]
+        return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+
+    untimed = {} if matching.is_same_machine(old, new) else dict.fromkeys(TIMINGS, np.nan)
+    return RunRecord(
+        manifest,
+        joined(published.scores, run.scores.assign(**untimed)),
+        published.draws,
+        joined(published.examples, run.examples),
+        joined(published.tuning, run.tuning),
+    )
+
+
+def _require_same_draws(published: RunRecord, run: RunRecord) -> None:
+    matching.require_same_seed(published.manifest, run.manifest)
+    theirs, ours = (
+        each.draws.set_index(["scenario", "replicate"]).to_dict("index") for each in (published, run)
+    )
+    if theirs.keys() != ours.keys():
+        raise InputError(
+            f"The published scores have {len(theirs)} draws, and this run shares "
+            f"{len(theirs.keys() & ours.keys())} of its {len(ours)} with them. Run it on all their scenarios "
+            "and replicates, or publish it in another folder."
+        )
+    for place, profile in ours.items():
+        matching.require_same_draw(profile, theirs[place], *place)
+
+
+def _one_command(command: str, methods: list[MethodRecord]) -> str:
+    """Turn ``run STUDY --against ...`` into one that fits all these rows, if the study can name them."""
+    words = shlex.split(command)
+    if "\n" in command or words[1:2] != ["run"]:
+        return ""
+    controls = [row.control().label for row in methods if row.uses_prior]
+    with suppress(InputError):
+        study = load_study(words[2])[0]
+        listed = [row.label for row in study.rows()]
+        methods = [row for row in methods if row.label in listed or row.label not in controls]
+        labels = [row.label for row in methods]
+        named = study.overriding(labels, installed=[row.name for row in methods]).rows()
+        if len(named) == len(methods) and all(map(MethodRecord.is_same_row, named, methods)):
+            flags = dict(zip(words[3::2], words[4::2], strict=True))
+            is_whole = set(labels) == set(listed)
+            flags |= {"--against": "", "--focus": "", "--methods": "" if is_whole else ",".join(labels)}
+            return shlex.join([*words[:3], *(word for pair in flags.items() if pair[1] for word in pair)])
+    return ""

@@ -9,10 +9,10 @@ import pandas as pd
 from survite_bench.core.errors import InputError
 from survite_bench.plugins.fingerprint import differences
 from survite_bench.runner import matching
-from survite_bench.runner.folder import write_parquet
 from survite_bench.runner.plan import require_one_kind
 from survite_bench.runner.score import borrowed_predictions
 from survite_bench.runner.store import PlannedDraw, Store, digest_parts
+from survite_bench.runner.tables import write_parquet
 from survite_bench.studies.record import CELL, Manifest, MethodRecord
 
 _Place = tuple[str, int]

@@ -14,12 +14,12 @@ from survite_bench.plugins.loader import own_modules
 from survite_bench.report import RunResult
 from survite_bench.runner import score as scoring
 from survite_bench.runner.against import Earlier
-from survite_bench.runner.folder import write_result
 from survite_bench.runner.options import Options
 from survite_bench.runner.plan import make_manifest, plan_scenarios
 from survite_bench.runner.prediction_table import PredictionTable
 from survite_bench.runner.store import Entry, Store, digest_parts
 from survite_bench.runner.survey import Draws
+from survite_bench.runner.tables import write_result
 from survite_bench.studies.study import Study, load_study
 
 

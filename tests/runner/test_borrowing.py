@@ -7,7 +7,7 @@ import pytest
 
 import survite_bench as sb
 from survite_bench.runner import api
-from survite_bench.runner.publish import publish
+from survite_bench.runner.folder import publish
 
 METHODS = '["first", { name = "first", tuning_trials = 2 }, "second"]'
 

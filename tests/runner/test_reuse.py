@@ -11,7 +11,7 @@ import survite_bench as sb
 from survite_bench.metrics.factual import FactualScorer, scoring_times
 from survite_bench.runner import api
 from survite_bench.runner.execute import Counts
-from survite_bench.runner.publish import publish
+from survite_bench.runner.folder import publish
 from survite_bench.seeds import derive
 
 

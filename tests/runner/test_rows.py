@@ -8,7 +8,7 @@ import pytest
 
 import survite_bench as sb
 from survite_bench.runner import api
-from survite_bench.runner.publish import publish
+from survite_bench.runner.folder import publish
 from survite_bench.studies.study import load_study
 
 

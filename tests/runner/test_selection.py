@@ -11,7 +11,7 @@ import pytest
 import survite_bench as sb
 from survite_bench.cli import main
 from survite_bench.runner import api, console, folder
-from survite_bench.runner.publish import publish
+from survite_bench.runner.folder import publish
 
 TWO = '[[scenario]]\ndataset = "cui"\nname = "wide, cui"\nparams = { n = 400 }'
 
@@ -74,7 +74,7 @@ def test_chosen_scenarios_rank_against_their_own_studys_published_scores(
     project.method("mine", predict="np.ones(len(X))")
     study = project.study(["rival"], scenario=f"sweep = {{ confounding = [0, 1] }}\n{TWO}")
     whole = run(study, "whole")
-    for module in ("folder", "publish"):
+    for module in ("folder", "tables"):
         monkeypatch.setattr(f"survite_bench.runner.{module}.PUBLISHED", project.folder / "published")
     publish("whole", folder.PUBLISHED / "study")
     assert str(project.folder) not in (folder.PUBLISHED / "study" / "manifest.json").read_text()

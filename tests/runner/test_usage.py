@@ -7,7 +7,7 @@ import pytest
 import survite_bench as sb
 from survite_bench.plugins import fingerprint
 from survite_bench.runner import api
-from survite_bench.runner.publish import publish
+from survite_bench.runner.folder import publish
 from survite_bench.runner.store import Store
 
 # How a plugin gets a number: its header, the expression, the file with the number, and that file's text.
