@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from survite_bench.analysis import Analysis as Analysis
-    from survite_bench.analysis import analyze as analyze
+    from survite_bench.analysis.api import analyze as analyze
+    from survite_bench.analysis.result import Analysis as Analysis
     from survite_bench.competing import adapt as adapt
     from survite_bench.core.curves import Curves as Curves
     from survite_bench.core.data import SurvivalData as SurvivalData
@@ -41,7 +41,8 @@ __version__ = "0.3.0"
 IMPORTED_AT = time.time()
 
 _EXPORTS = {
-    "analysis": ["Analysis", "analyze"],
+    "analysis.api": ["analyze"],
+    "analysis.result": ["Analysis"],
     "competing": ["adapt"],
     "core.curves": ["Curves"],
     "core.data": ["SurvivalData"],

@@ -1,4 +1,5 @@
 import os
+import shutil
 import textwrap
 
 # Before numpy loads: one thread a process, as in a run.
@@ -70,3 +71,16 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path / "nothing")  # so that plugins' additions to sys.path are undone
     return Project(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium")
+    playwright = pytest.importorskip("playwright.sync_api")
+    offline = "gpu", "quic", "background-networking", "component-update", "sync"
+    with playwright.sync_playwright() as driver:
+        flags = ["--no-first-run", *(f"--disable-{feature}" for feature in offline)]
+        launched = driver.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        yield launched
+        launched.close()

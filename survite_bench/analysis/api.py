@@ -5,31 +5,27 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
+from importlib import import_module
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from threadpoolctl import threadpool_limits
-
-from survite_bench.analysis.crossfit import CrossFitter, assign_folds, ignoring_value_warnings
-from survite_bench.analysis.jobs import JobQueue
-from survite_bench.analysis.new_patients import read_new_patients
-from survite_bench.analysis.pipeline import require_suitable, run_fits, summarise
-from survite_bench.analysis.result import Analysis, require_free, write_folder
-from survite_bench.analysis.rules import match_rules, read_rules
-from survite_bench.analysis.unadjusted import make_estimand
-from survite_bench.clinical.patients import PatientTable, Source, read_patients
 from survite_bench.clinical.settings import CohortSettings
+from survite_bench.competing import adapter_name
 from survite_bench.core.errors import InputError, option
-from survite_bench.core.method import Method
 from survite_bench.core.names import split_names
-from survite_bench.core.prior import PriorKnowledge
-from survite_bench.plugins.registry import make_method
+from survite_bench.plugins.registry import find, make_method
 from survite_bench.processes.machine import default_jobs
+from survite_bench.processes.team import open_team
+
+if TYPE_CHECKING:
+    from survite_bench.analysis.result import Analysis
+    from survite_bench.clinical.patients import PatientTable, Source
+    from survite_bench.core.method import Method
+    from survite_bench.core.prior import PriorKnowledge
 
 RIVALS = ("cox", "cox_per_arm", "csf")
-_MANY_PATIENTS = 20_000
-# An analysis has about twenty fits, of which a few take most of the time.
+# An analysis has about twenty-five fits, of which a few take most of the time.
 _USEFUL_JOBS = 8
 
 
@@ -64,16 +60,17 @@ def analyze(
     prior : PriorKnowledge or path of a TOML file, optional
         A method that cannot learn from rules has its effects clipped to obey them.
     method : str or Method
-        Gives each patient's effect.
+        Gives each patient's effect, from one fit on the whole cohort.
     predict : DataFrame or path, optional
-        New patients, who are scored by a fit on the whole cohort.
+        New patients, who are scored by the same fit.
     out : path, optional
         A folder for `Analysis.write`. It is checked before any fit.
     estimand : {"rmst", "survival_probability"}
+        With a competing event these are "time_lost" and "cumulative_incidence", which may be named too.
     compare : list of str, optional
         The methods that `method` is compared with. By default ``cox``, ``cox_per_arm`` and ``csf``.
     folds : int, optional
-        For cross-fitting. By default 5, or 3 above 20,000 patients.
+        For the held-out checks. By default 5, or 3 above 20,000 patients, or 2 above 50,000.
     seed : int
     jobs, threads : int, optional
         The processes that share the fits (by default, one a core, up to 8), and the threads of each.
@@ -108,37 +105,48 @@ def analyze(
     _require_whole("seed", seed, 0, 2**63)
     jobs = _require_whole("jobs", min(default_jobs(threads), _USEFUL_JOBS) if jobs is None else jobs, 1, 64)
     inputs = tuple(Path(each).resolve() for each in (data, predict, prior) if isinstance(each, str | Path))
-    if out is not None:
-        require_free(Path(out), inputs)
-    # The helpers start now, and import their libraries while the table is read.
-    with JobQueue(jobs, progress) as queue:
-        methods, rules = _methods(method, compare), read_rules(prior)
-        name, chosen = next(iter(methods.items()))
+    with open_team(jobs, threads, ["survite_bench.analysis.fits", "survite_bench.nuisance"]) as team:
+        # The workers have started, and import their libraries while this process imports its own.
+        from survite_bench.analysis.crossfit import CrossFitter, assign_folds
+        from survite_bench.analysis.fits import run_fits
+        from survite_bench.analysis.new_patients import read_new_patients
+        from survite_bench.analysis.result import Analysis, require_free, write_folder
+        from survite_bench.analysis.rules import match_rules, read_rules
+        from survite_bench.analysis.summarise import summarise
+        from survite_bench.analysis.unadjusted import make_estimand
+        from survite_bench.clinical.patients import read_patients
+
+        if out is not None:
+            require_free(Path(out), inputs)
+        methods, rules = _describe(method, compare), read_rules(prior)
 
         progress("Reading the cohort")
         patients = read_patients(data, settings)
         notes = list(patients.notes)
         cohort, target = patients.data, make_estimand(estimand, horizon, patients.data)
         rules = match_rules(rules, patients.table, cohort.X)
-        new = (
-            None if predict is None else read_new_patients(predict, patients, rules, settings.decimal, notes)
-        )
+        tables = [(patients.table, cohort.X)]
+        if predict is not None:
+            tables.append(read_new_patients(predict, patients, rules, settings.decimal, notes))
         folds = _fold_count(folds, patients)
-        dealt = assign_folds(cohort, folds, seed, patients.clusters)
-        fitter = CrossFitter(cohort, dealt, target, rules, seed, threads, patients.clusters)
-        require_suitable(chosen, name, fitter)
+        dealt, sign = assign_folds(cohort, folds, seed, patients.clusters), -1 if patients.good_event else 1
+        fitter = CrossFitter(cohort, dealt, target, rules, seed, threads, patients.clusters, sign)
+        name, chosen = next(iter(methods)), make_method(method) if isinstance(method, str) else method
+        fitter.require_suitable(chosen, name)
 
-        fits = run_fits(fitter, queue, methods, patients.propensity, new[1] if new else None)
-        progress("Finding the key covariates")
-        with threadpool_limits(threads), ignoring_value_warnings():
-            estimates = summarise(fits, fitter, patients, new)
+        covariates = [X for _, X in tables]
+        fits = run_fits(fitter, team, chosen, list(methods), patients.propensity, covariates, progress)
+        for _ in range(jobs - 1 if out is not None else 0):
+            team.add(_import_page)
         analysis = Analysis(
-            **estimates,
+            **summarise(fits, fitter, patients, tables),
             notes=notes,
             patients=patients,
             estimand=target,
             horizon_chosen=horizon is None,
             method=name,
+            descriptions=methods,
+            adapter=adapter_name(chosen, target),
             rules_imposed=bool(rules.rules) and not chosen.uses_prior,
             folds=folds,
             seed=int(seed),
@@ -147,7 +155,7 @@ def analyze(
         )
         if out is not None:
             progress("Writing the report")
-            write_folder(analysis, Path(out), queue)
+            write_folder(analysis, Path(out), team)
     return analysis
 
 
@@ -160,13 +168,19 @@ def _require_whole(keyword: str, value: int, least: int, most: int) -> int:
 def _fold_count(folds: int | None, patients: PatientTable) -> int:
     size = len(patients.data)
     most = min(20, size // 2 if patients.clusters is None else int(patients.clusters.max()) + 1)
-    return _require_whole(
-        "folds", min(5 if size <= _MANY_PATIENTS else 3, most) if folds is None else folds, 2, most
-    )
+    usual = 5 if size <= 20_000 else 3 if size <= 50_000 else 2
+    return _require_whole("folds", min(usual, most) if folds is None else folds, 2, most)
 
 
-def _methods(method: str | Method, compare: str | Sequence[str] | None) -> dict[str, Method]:
-    """The chosen method and then its rivals, by name."""
-    chosen = {method: make_method(method)} if isinstance(method, str) else {type(method).__name__: method}
+def _describe(method: str | Method, compare: str | Sequence[str] | None) -> dict[str, str]:
+    """The names of the chosen method and then its rivals, each with any line on what it is."""
     rivals = RIVALS if compare is None else split_names(compare)
-    return chosen | {name: make_method(name) for name in rivals if name not in chosen}
+    chosen = (
+        {method: find("method", method).summary} if isinstance(method, str) else {type(method).__name__: ""}
+    )
+    return chosen | {name: find("method", name).summary for name in rivals}
+
+
+def _import_page() -> None:
+    """Lets a worker load matplotlib before it is asked for a figure."""
+    import_module("survite_bench.analysis.page")

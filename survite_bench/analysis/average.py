@@ -1,13 +1,16 @@
 """The doubly robust scores, whose mean is the average effect."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from survite_bench.analysis.crossfit import CrossFitter, ignoring_value_warnings
+from survite_bench.analysis.crossfit import CrossFitter
 from survite_bench.arrays import Floats, Integers
+from survite_bench.core.errors import ignoring_value_warnings
+from survite_bench.core.estimate import Estimate
 from survite_bench.core.preprocess import Preprocessor
+from survite_bench.core.sampling import Sampling
 from survite_bench.nuisance import RobustScores, robust_scores
 from survite_bench.seeds import derive
 
@@ -17,6 +20,32 @@ _MOST_TREES = 300
 # The trees find only a part of what the residuals hold, so their fit is enlarged. With a factor under 2,
 # less bias is left than before even if they find all of it.
 _ENLARGEMENT = 1.5
+
+
+@dataclass(frozen=True)
+class AverageEffects:
+    """The average effect on each event, and the scores and weights behind the first."""
+
+    cause: Estimate
+    competing: Estimate | None
+    any_event: Estimate | None
+    scores: Floats
+    propensity: Floats
+    weights: Floats
+    cautions: list[str]
+    robust: RobustScores
+
+
+def average_effects(fitter: CrossFitter, propensity: Floats | None) -> AverageEffects:
+    """Estimate the average effect on the event and, if one competes, on that one and on either."""
+    data, found = fitter.data, doubly_robust_scores(fitter, propensity)
+    mean, own = Sampling(data.treatment, fitter.clusters).mean, found.pseudo_outcome
+    competing = either = None
+    if data.competing.any():
+        other = doubly_robust_scores(replace(fitter, data=data.other_cause()), propensity).pseudo_outcome
+        competing, either = mean(other), mean(own + other)
+    weights = 1 / np.where(data.treatment, found.propensity, 1 - found.propensity)
+    return AverageEffects(mean(own), competing, either, own, found.propensity, weights, [], found)
 
 
 def doubly_robust_scores(fitter: CrossFitter, propensity: Floats | None) -> RobustScores:

@@ -17,7 +17,8 @@ def baseline_table(X: pd.DataFrame, treatment: Integers) -> pd.DataFrame:
     """Describe each covariate in each arm: a measurement by its quartiles, and labels by their counts.
 
     The columns are ``covariate``, ``level`` (empty for a measurement), and for each arm ``count`` and
-    ``share``, or ``median``, ``q1`` and ``q3``. A covariate with missing values has a level for them.
+    ``share``, or ``median``, ``q1`` and ``q3``. A covariate with missing values has a level for them. Each
+    level has its absolute ``standardised_difference``.
     """
     arms = {name: treatment == arm for arm, name in enumerate(ARMS)}
     rows: list[dict[str, object]] = []
@@ -39,13 +40,16 @@ def baseline_table(X: pd.DataFrame, treatment: Integers) -> pd.DataFrame:
             levels["(other)"] = column.notna() & ~column.isin(common)
         for level, flags in (levels | {"(missing)": column.isna()}).items():
             if flags.any():
-                rows.append({"covariate": name, "level": level})
+                control, treated = (flags[within] for within in arms.values())
+                spread = np.sqrt((control.var() + treated.var()) / 2) or np.inf
+                difference = abs(treated.mean() - control.mean()) / spread
+                rows.append({"covariate": name, "level": level, "standardised_difference": difference})
                 for arm, within in arms.items():
                     rows[-1] |= {
                         f"{arm}_count": np.sum(flags[within]),
                         f"{arm}_share": np.mean(flags[within]),
                     }
-    return pd.DataFrame(rows, columns=["covariate", "level", *_COLUMNS])
+    return pd.DataFrame(rows, columns=["covariate", "level", *_COLUMNS, "standardised_difference"])
 
 
 def as_calendar_numbers(column: pd.Series) -> pd.Series:

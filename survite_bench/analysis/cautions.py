@@ -3,6 +3,8 @@
 import numpy as np
 
 from survite_bench.analysis.estimates import Estimates
+from survite_bench.analysis.terms import with_interval
+from survite_bench.core.data import ARMS
 from survite_bench.core.errors import listing, option
 from survite_bench.render.text import counted, percent, significant
 
@@ -34,12 +36,15 @@ def about_average(analysis: Estimates) -> list[str]:
             f"After weighting, the arms still differ in {listing(imbalanced, 5)}, so the average effect "
             "leans on the outcome model."
         )
-    if len(patients.censoring_values) > 1:
-        found.append(
-            f"In {patients.roles['event']!r}, {listing(patients.censoring_values)} all count as censoring. "
-            "If one of these is a competing event, the effects describe a world without it."
-        )
-    return found + _immortal_time(analysis) + _thin_data(analysis)
+    if len(analysis.by_event):
+        cause, competing, _ = analysis.by_event.to_dict("records")
+        # Whoever has the competing event cannot have the other, whether that one is good or bad.
+        if competing["high"] < 0 and (cause["effect"] > 0) != patients.good_event:
+            found.append(
+                "Treatment brings the competing event sooner, which leaves fewer patients who can have the "
+                "event. That alone may explain the effect on it."
+            )
+    return found + analysis.average_cautions + _immortal_time(analysis) + _few_events(analysis)
 
 
 def about_the_rest(analysis: Estimates) -> list[str]:
@@ -54,8 +59,7 @@ def about_the_rest(analysis: Estimates) -> list[str]:
         if rule["verdict"] == "contradicted":
             found.append(
                 f"The data contradict prior rule {rule['rule']} ({rule['effect'].replace('_', ' ')}): among "
-                f"its {rule['patients']:,} patients the observed effect is {significant(rule['observed'])} "
-                f"({significant(rule['low'])} to {significant(rule['high'])})."
+                f"its {rule['patients']:,} patients the observed effect is {with_interval(rule)}."
             )
         if not rule["patients"]:
             found.append(
@@ -75,25 +79,19 @@ def _immortal_time(analysis: Estimates) -> list[str]:
     # The chance of such a run if each event fell in the treated arm as often as events do overall.
     if (1 - treated.mean()) ** early > 0.001:
         return []
+    advice = f"Give each patient's time of treatment in {option('treated_at')}, for a landmark analysis."
     return [
-        f"The first {early:,} events were all among the controls. If patients had to survive a wait to be "
-        "treated, the gain is overstated: start time at a landmark after that wait."
+        f"The first {early:,} events were all among the controls. If patients had to wait to be treated, "
+        "those who had the event first count as controls, so treatment seems to delay it more than it does. "
+        + (advice if analysis.patients.landmark is None else "Check the times of treatment.")
     ]
 
 
-def _thin_data(analysis: Estimates) -> list[str]:
+def _few_events(analysis: Estimates) -> list[str]:
     data, horizon = analysis.patients.data, analysis.estimand.truncation_time
-    found = []
-    for arm, name in enumerate(("control", "treated")):
-        time, event = data.time[data.treatment == arm], data.event[data.treatment == arm]
-        if (events := int(np.sum(event & (time <= horizon)))) < _FEW:
-            found.append(
-                f"The {name} arm has only {counted(events, 'event')} by the horizon, so intervals are rough."
-            )
-        # If few are left only because the rest had their events, no information was lost.
-        if (followed := int(np.sum(time >= horizon))) < min(_FEW, int(np.sum(~event & (time < horizon)))):
-            found.append(
-                f"The {name} arm has only {counted(followed, 'patient')} followed to the horizon. "
-                "An earlier horizon would be more reliable."
-            )
-    return found
+    counts = np.bincount(data.treatment[data.event & (data.time <= horizon)], minlength=2)
+    return [
+        f"The {name} arm has only {counted(int(count), 'event')} by the horizon, so intervals are rough."
+        for name, count in zip(ARMS, counts, strict=True)
+        if count < _FEW
+    ]

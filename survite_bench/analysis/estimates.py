@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from survite_bench.analysis.unadjusted import HorizonEstimand
+from survite_bench.core.estimands import Estimand
 from survite_bench.core.estimate import Estimate
 from survite_bench.core.sampling import Sampling
 from survite_bench.io.patients import PatientTable
@@ -16,28 +16,30 @@ LEVEL = 0.05
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimates:
-    """A cohort's estimated effects and their checks. Effects are treated minus control.
+    """A cohort's estimated effects and their checks. A positive effect means that treatment helps.
 
     Attributes
     ----------
     effects : DataFrame
-        A row a patient, in the input's order: ``row``, the cross-fitted ``effect``, its ``low`` and ``high``
-        if the method has intervals, what the ``prior`` says, the ``propensity``, the doubly robust ``score``,
-        the ``fold``, the ``quarter`` of the held-out ranking, and then the input's columns.
+        A row a patient, in the input's order: ``row``, the ``effect``, its ``low`` and ``high`` if the method
+        has intervals, what the ``prior`` says, the ``propensity``, the doubly robust ``score``, the ``fold``,
+        the ``held_out_quarter``, and then the input's columns.
     predictions : DataFrame or None
         The same for new patients: ``row, effect``, with ``low, high`` if the method has intervals.
-    average : Estimate
-        The doubly robust average effect.
-    unadjusted : (Estimate, Estimate)
-        The control and the treated arm's Kaplan-Meier values.
-    raw_difference : Estimate
-        Their difference.
+    average, average_cautions : Estimate, list of str
+        The doubly robust average effect, and what its estimator doubts.
+    unadjusted, raw_difference : (Estimate, Estimate), Estimate
+        The control and the treated arm's Kaplan-Meier or Aalen-Johansen values, and the effect between them.
+    by_event : DataFrame
+        With a competing event: the adjusted and the raw effect on the ``cause``, on the ``competing`` event
+        and on ``any`` event.
     log_hazard_ratios : (Estimate, Estimate)
-        Over all of follow-up: unadjusted, and weighted by the inverse probability of treatment.
+        Over all of follow-up: unadjusted, and with the weights that balance the arms.
     baseline, subgroups : DataFrame
         The covariates by arm, and the effect in each covariate's subgroups.
-    heterogeneity_p_value, groups
-        Whether patients who are predicted to gain more do so, and the observed effect in each quarter.
+    heterogeneity_p_value, groups, halves, traits
+        Whether patients who are predicted to gain more do so, the observed effect in each quarter and half of
+        the held-out ranking, and what marks out its upper half.
     lasso, lasso_explained, key_covariates, boxes
         Equation 22's fit, its share of the effects' variance, its leading covariates, and Figure 4's data.
     overlap, balance
@@ -53,13 +55,17 @@ class Estimates:
     effects: pd.DataFrame
     predictions: pd.DataFrame | None
     average: Estimate
+    average_cautions: list[str]
     unadjusted: tuple[Estimate, Estimate]
     raw_difference: Estimate
+    by_event: pd.DataFrame
     log_hazard_ratios: tuple[Estimate, Estimate]
     baseline: pd.DataFrame
     subgroups: pd.DataFrame
     heterogeneity_p_value: float
     groups: pd.DataFrame
+    halves: pd.DataFrame
+    traits: pd.DataFrame
     lasso: pd.DataFrame
     lasso_explained: float
     key_covariates: list[str]
@@ -71,9 +77,11 @@ class Estimates:
     rules: pd.DataFrame
     notes: list[str]
     patients: PatientTable
-    estimand: HorizonEstimand
+    estimand: Estimand
     horizon_chosen: bool
     method: str
+    descriptions: dict[str, str]
+    adapter: str
     rules_imposed: bool
     folds: int
     seed: int
@@ -99,6 +107,17 @@ class Estimates:
     def differences_are_real(self) -> bool:
         """Whether the predicted differences between patients held up, at the 5% level."""
         return self.heterogeneity_p_value < LEVEL
+
+    @property
+    def strength(self) -> str:
+        """How much evidence there is that they did, in the report's words."""
+        return (
+            "strong"
+            if self.heterogeneity_p_value < 0.005
+            else "some"
+            if self.differences_are_real
+            else "no clear"
+        )
 
     @property
     def overlap_is_poor(self) -> bool:

@@ -13,6 +13,7 @@ from scipy import special
 from survite_bench.arrays import Flags, Floats, Integers
 from survite_bench.core.estimate import Estimate
 from survite_bench.core.sampling import Sampling
+from survite_bench.selection.losses import doubly_robust_loss
 
 LEAST_IN_ARM = 10
 LEAST_EVENTS = 5
@@ -39,7 +40,7 @@ def heterogeneity_p_value(predicted: Floats, scores: Floats, folds: Integers, sa
     Parameters
     ----------
     predicted : array of shape (n,)
-        From `CrossFitter.sequential`; NaN for patients who were not ranked.
+        From the earlier folds; NaN for patients who were not ranked.
     scores, folds : arrays of shape (n,)
 
     Returns
@@ -66,17 +67,15 @@ def quarters(predicted: Floats, folds: Integers) -> pd.Series:
     return quarter
 
 
-def observed_by_quarter(
-    quarter: pd.Series, effects: Floats, scores: Floats, sampling: Sampling
-) -> pd.DataFrame:
-    """Estimate the effect in each quarter: ``group, patients, predicted, observed, low, high``.
+def observed_by_group(groups: pd.Series, effects: Floats, scores: Floats, sampling: Sampling) -> pd.DataFrame:
+    """Estimate the effect in each part of the ranking: ``group, patients, predicted, observed, low, high``.
 
-    ``predicted`` is the mean of `effects`. Patients with equal ranks share a quarter, so one may be empty or
+    ``predicted`` is the mean of `effects`. Patients with equal ranks share a group, so one may be empty or
     too small to show.
     """
     rows = []
-    for group in sorted(quarter.dropna().unique()):
-        within = (quarter == group).to_numpy(dtype=bool, na_value=False)
+    for group in sorted(groups.dropna().unique()):
+        within = (groups == group).to_numpy(dtype=bool, na_value=False)
         if np.isfinite((observed := sampling.mean(scores, within)).standard_error):
             rows.append((group, within.sum(), effects[within].mean(), observed.value, *observed.interval))
     return pd.DataFrame(rows, columns=["group", "patients", "predicted", "observed", "low", "high"])
@@ -98,18 +97,18 @@ def compare_methods(
 ) -> pd.DataFrame:
     """Estimate each method's held-out gain over predicting the average effect for everyone, best first.
 
-    The squared distance of predictions from the scores is their squared error plus a noise term that all
-    methods share. So ``gain``, the difference of two such distances, estimates PEHE^2 of the constant minus
-    PEHE^2 of the method, with no truth needed.
+    The ``gain`` is the fall in `doubly_robust_loss`, so it estimates PEHE^2 of the constant minus PEHE^2 of
+    the method, with no truth needed.
 
     A fold whose scores are high by luck leaves the other folds' low, and so gets low predictions. That would
     count against any method that follows the data, so all folds are moved to the same mean first.
     """
     scores = _equalise_fold_means(scores, folds)
-    constant = (scores - scores.mean()) ** 2
-    rows = [
-        {"method": name, "mean_effect": effect.mean(), "spread": effect.std()}
-        | sampling.mean(constant - (scores - _equalise_fold_means(effect, folds)) ** 2).as_row("gain")
-        for name, effect in effects.items()
-    ]
-    return pd.DataFrame(rows).sort_values("gain", ascending=False, ignore_index=True)
+    constant, rows = doubly_robust_loss(scores.mean(), scores), []
+    for name, effect in effects.items():
+        gain = sampling.mean(constant - doubly_robust_loss(_equalise_fold_means(effect, folds), scores))
+        low, high = gain.interval
+        verdict = "better" if low > 0 else "worse" if high < 0 else "no clear difference"
+        rows.append((name, effect.mean(), effect.std(), gain.value, low, high, verdict))
+    table = pd.DataFrame(rows, columns=["method", "mean_effect", "spread", "gain", "low", "high", "verdict"])
+    return table.sort_values("gain", ascending=False, ignore_index=True)

@@ -1,98 +1,68 @@
 """The analysis in sentences. The page's first screen and the terminal say the same things."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from survite_bench.analysis import terms
 from survite_bench.analysis.estimates import LEVEL, Estimates
-from survite_bench.core.errors import listing
-from survite_bench.core.estimands import RMST
-from survite_bench.core.estimate import Estimate
-from survite_bench.io.names import is_named
-from survite_bench.render.text import counted, joined, p_value, percent, significant
-
-_DEATH = r"(\d |is |all cause )?(death|dead|died|deceased|mortality|os)( (event|status|flag|ind\w*))?"
-_MOST_NAMES = 20
+from survite_bench.analysis.terms import names, subgroup_name, with_interval
+from survite_bench.render.text import counted, joined, percent, significant
 
 
-def time_unit(analysis: Estimates) -> str:
-    """Name the unit of time."""
-    return analysis.patients.unit or "time units"
-
-
-def effect_unit(analysis: Estimates) -> str:
-    """Name the unit of the effects."""
-    return time_unit(analysis) if isinstance(analysis.estimand, RMST) else "probability"
-
-
-def horizon(analysis: Estimates) -> str:
-    """Give the horizon with its unit."""
-    value, unit = analysis.estimand.truncation_time, time_unit(analysis)
-    return f"{value:,.10g} {unit.removesuffix('s') if value == 1 else unit}"
-
-
-def state(analysis: Estimates) -> str:
-    """Say what patients are until their event: alive if the event is plainly death, or else free of it."""
-    names = (analysis.patients.roles["event"], *analysis.patients.event_values)
-    is_death = all(is_named(value, _DEATH) for value in names[1:]) or (
-        is_named(names[0], _DEATH) and names[1].casefold() in ("1", "true", "yes") and len(names) == 2
+def answer(analysis: Estimates) -> list[str]:
+    """State the average effect, whom it is over, and the effects on the competing event and on either."""
+    patients = analysis.patients
+    event = f"the event ({patients.roles['event']} = {' or '.join(patients.event_values)})"
+    opening = (
+        "Treatment"
+        if analysis.estimand.is_probability
+        else f"Over the first {terms.horizon(analysis)}, treatment"
     )
-    return "alive" if is_death else "free of the event"
+    headline = f"{opening} {_change(analysis, analysis.average.as_row('effect'), event, patients.good_event)}"
+    if analysis.interval[0] <= 0 <= analysis.interval[1]:
+        headline += " The data are also compatible with no effect."
+    others = zip(
+        analysis.by_event.to_dict("records")[1:],
+        (f"the competing event ({patients.competing})", "either event"),
+        strict=False,
+    )
+    return [headline, *patients.population, *(f"Treatment {_change(analysis, *each)}" for each in others)]
 
 
-def _estimate(row: Mapping[str, Any], name: str = "observed") -> str:
-    return f"{significant(row[name])} ({significant(row['low'])} to {significant(row['high'])})"
-
-
-def _names(names: Sequence[str]) -> str:
-    return joined(names if len(names) <= _MOST_NAMES else [*names[:15], f"{len(names) - 15:,} more"])
-
-
-def evidence(value: float) -> str:
-    """Spell a p-value with its sign."""
-    text = p_value(value)
-    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
-
-
-def headline(analysis: Estimates) -> str:
-    """State the average effect, and what it is a gain in."""
-    value, (low, high) = analysis.average_effect, analysis.interval
-    if isinstance(analysis.estimand, RMST):
-        lead = (
-            f"Over the first {horizon(analysis)}, treatment {'gains' if value >= 0 else 'costs'} an "
-            f"estimated {significant(abs(value))} {time_unit(analysis)} {state(analysis)}, on average"
+def _change(analysis: Estimates, row: dict[str, Any], event: str, is_good: bool = False) -> str:
+    """What treatment does to one event, as the rest of a sentence."""
+    helps, end = row["effect"] >= 0, terms.horizon(analysis)
+    size, unit = f"an estimated {significant(abs(row['effect']))}", terms.time_unit(analysis)
+    if analysis.estimand.is_probability and terms.counts_events(analysis):
+        words = (
+            f"{'raises' if helps == is_good else 'lowers'} the probability of {event} within {end} by {size}"
         )
+    elif analysis.estimand.is_probability:
+        words = f"{'raises' if helps else 'lowers'} {terms.outcome(analysis)} by {size}"
+    elif is_good:
+        words = f"brings {event} {size} {unit} {'sooner' if helps else 'later'}"
+    elif analysis.estimand.competing:
+        words = f"{'reduces' if helps else 'increases'} the time lost to {event} by {size} {unit}"
     else:
-        lead = (
-            f"Treatment {'raises' if value >= 0 else 'lowers'} the probability of being {state(analysis)} at "
-            f"{horizon(analysis)} by an estimated {significant(abs(value))}, on average"
-        )
-    lead += f" (95% interval for the gain: {significant(low)} to {significant(high)})."
-    return lead + (" The data are also compatible with no effect." if low <= 0 <= high else "")
+        words = f"{'gains' if helps else 'costs'} {size} {unit} {terms.state(analysis)}"
+    low, high = significant(row["low"]), significant(row["high"])
+    return f"{words}, on average (95% interval for the gain: {low} to {high})."
 
 
 def basis(analysis: Estimates) -> list[str]:
     """Say what the number rests on: the adjustment, what was left out, the arms, the event and the design."""
     patients, data = analysis.patients, analysis.patients.data
-    if patients.covariates:
-        adjusted = (
-            f"Adjusted for {_names(patients.covariates)}. The result is causal only if these were all known "
-            "before treatment"
-        )
-        sentences = [
-            adjusted
-            + (
-                "."
-                if patients.propensity is not None
-                else ", and nothing else drove both treatment and survival."
-            )
-        ]
-    else:
-        sentences = ["Nothing is adjusted for, so the result is causal only if treatment was randomised."]
+    hidden = ", and nothing else drove both treatment and outcome" if patients.propensity is None else ""
+    sentences = [
+        f"Adjusted for {names(patients.covariates)}. The result is causal only if these were all known "
+        f"before treatment{hidden}."
+        if patients.covariates
+        else "Nothing is adjusted for, so the result is causal only if treatment was randomised."
+    ]
     if unused := [*patients.choice.unused, *(name for name in data.X if name not in patients.covariates)]:
-        sentences.append(f"Columns left out: {_names(unused)}.")
+        sentences.append(f"Columns left out: {names(unused)}.")
     if patients.rows_left_out:
         sentences.append(
             f"Left out of the table's {patients.rows_read:,} rows: {'; '.join(patients.rows_left_out)}."
@@ -101,15 +71,12 @@ def basis(analysis: Estimates) -> list[str]:
         f"The treated arm is the value {patients.arms[1]} of {patients.roles['treatment']} "
         f"({counted(int(data.treatment.sum()), 'patient')}), and the control arm {patients.arms[0]}."
     )
-    events, censored = int(data.event.sum()), int((~data.event).sum())
+    rest = f"{data.competing.sum():,} had the competing event first, " if analysis.estimand.competing else ""
+    rest += f"and {data.censored.sum():,} were censored" if data.censored.any() else "and nobody was censored"
     sentences.append(
-        f"The event is the value {' or '.join(patients.event_values)} of {patients.roles['event']}: "
-        f"{events:,} of {len(data):,} patients had it, "
-        + (
-            f"and {censored:,} were censored ({', '.join(patients.censoring_values[:8])})."
-            if censored
-            else "and nobody was censored."
-        )
+        f"The event is the value {' or '.join(patients.event_values)} of {patients.roles['event']}, and is "
+        f"taken to be {'good' if patients.good_event else 'bad'}: {data.event.sum():,} of {len(data):,} "
+        f"patients had it, {rest}."
     )
     if patients.clusters is not None:
         sentences.append(
@@ -128,31 +95,41 @@ def basis(analysis: Estimates) -> list[str]:
 
 
 def results(analysis: Estimates) -> list[str]:
-    """State the other findings: the unadjusted ones, who gains most, and whether the arms are comparable."""
-    unadjusted = (
-        "Without adjustment, the Kaplan-Meier difference is "
-        f"{_estimate(analysis.raw_difference.as_row('observed'))}"
-    )
-    if np.isfinite((ratio := hazard_ratios(analysis).iloc[0])["hazard_ratio"]):
-        unadjusted += f", and the hazard ratio {_estimate(ratio, 'hazard_ratio')}"
-    sentences = [f"{unadjusted}.", who_gains(analysis), comparability(analysis)]
+    """State the other findings: who gains most, the arms' comparability, and the customary figures."""
+    raw = with_interval(analysis.raw_difference.as_row("observed"))
+    ratios = [
+        f"{with_interval(row, 'hazard_ratio')} {kind}"
+        for row, kind in zip(
+            hazard_ratios(analysis).to_dict("records"), ("unadjusted", "adjusted"), strict=False
+        )
+        if np.isfinite(row["hazard_ratio"])
+    ]
+    sentences = [
+        who_gains(analysis),
+        _subgroups(analysis),
+        comparability(analysis),
+        f"Without adjustment, the {terms.curve_name(analysis)} difference is {raw}.",
+        f"The {'cause-specific ' * analysis.estimand.competing}hazard ratio is {joined(ratios[::-1])}."
+        * bool(ratios),
+    ]
     if len(analysis.rules):
         covered = percent((analysis.effects["prior"] != "").mean())
-        sentences.append(
-            f"Prior knowledge: {counted(len(analysis.rules), 'rule')}, covering {covered} of patients."
-        )
+        verdicts = [
+            f"{count} {verdict}" for verdict, count in analysis.rules["verdict"].value_counts().items()
+        ]
+        sentences.append(f"Prior rules cover {covered} of patients: {joined(verdicts)}.")
     return list(filter(None, sentences))
 
 
 def hazard_ratios(analysis: Estimates) -> pd.DataFrame:
     """Tabulate the hazard ratio of treated to control: unadjusted and, with covariates, weighted."""
-
-    def row(name: str, estimate: Estimate) -> dict[str, Any]:
-        return {"estimate": name} | {
-            key: np.exp(min(value, 700)) for key, value in estimate.as_row("hazard_ratio").items()
-        }
-
-    rows = list(map(row, ("Unadjusted", "Weighted by the propensity"), analysis.log_hazard_ratios))
+    rows = [
+        {"estimate": name}
+        | {key: np.exp(min(value, 700)) for key, value in each.as_row("hazard_ratio").items()}
+        for name, each in zip(
+            ("Unadjusted", "Adjusted by weighting"), analysis.log_hazard_ratios, strict=True
+        )
+    ]
     return pd.DataFrame(rows if analysis.patients.covariates else rows[:1])
 
 
@@ -161,59 +138,45 @@ def who_gains(analysis: Estimates) -> str:
     if not analysis.patients.covariates:
         return ""
     if analysis.groups.empty:
-        return (
-            "There are too few patients to tell whether some gain more than others. The average is the "
-            "safer guide."
-        )
-    test, subgroups = evidence(analysis.heterogeneity_p_value), analysis.subgroups
+        return "There are too few patients to tell who gains most. The average is the safer guide."
+    test = terms.evidence(analysis.heterogeneity_p_value)
     if not analysis.differences_are_real:
-        sentence = (
-            "Nobody is shown to gain more than others: the evidence for differences between patients is "
-            f"weak ({test}), so the individual effects may be noise, and the average is the safer guide."
+        return (
+            f"The model is not shown to tell who gains more than others ({test}). Its figures for "
+            "individuals may be noise, and the average is the safer guide."
         )
-        leads = list(subgroups["covariate"][subgroups["adjusted_p_value"] < LEVEL].unique())
-        return sentence + (
-            f" The subgroups of {_names(leads)} do differ, which is a lead to check in other data."
-            if leads
-            else ""
+    sentences = [f"There is {analysis.strength} evidence that the model can tell who gains more ({test})."]
+    if analysis.halves["observed"].diff().max() > 0:
+        lower, upper = analysis.halves.to_dict("records")
+        sentences.append(
+            f"The effect is {with_interval(upper)} in the half of patients whom it ranks higher, and "
+            f"{with_interval(lower)} in the other half."
         )
-    strength = "strong" if analysis.heterogeneity_p_value < 0.005 else "some"
-    sentence = (
-        f"{_best_group(analysis)} There is {strength} evidence that patients differ as predicted ({test})."
-    )
-    if analysis.comparison.set_index("method").loc[analysis.method, "low"] <= 0:
-        sentence += " Even so, the individual figures are not clearly more accurate than the average."
-    return sentence
+        if traits := [
+            f"{subgroup_name(row)} ({percent(row['upper'])} against {percent(row['lower'])})"
+            for row in analysis.traits.head(3).to_dict("records")
+        ]:
+            sentences.append(f"Those ranked higher more often have {joined(traits)}.")
+    verdict = analysis.comparison.set_index("method")["verdict"].get(analysis.method)
+    if verdict != "better":
+        accuracy = "less" if verdict == "worse" else "not clearly more"
+        sentences.append(f"Even so, its figures for individuals are {accuracy} accurate than the average.")
+    return " ".join(sentences)
 
 
-def _best_group(analysis: Estimates) -> str:
-    """The first key covariate whose subgroups differ as predicted, or else the ranking's own extremes."""
-    for name in analysis.key_covariates:
-        rows = analysis.subgroups[analysis.subgroups["covariate"] == name].sort_values("predicted")
-        if len(rows) and rows["p_value"].iloc[0] < LEVEL and rows["observed"].idxmax() == rows.index[-1]:
-            worst, best = rows.iloc[0], rows.iloc[-1]
-            return (
-                f"Patients with {subgroup_name(best)} {_gain_most(best)}: {_estimate(best)}, against "
-                f"{_estimate(worst)} with {subgroup_name(worst)}."
-            )
-    worst, best = analysis.groups.iloc[0], analysis.groups.iloc[-1]
-    depends = (
-        f" The ranking depends most on {joined(analysis.key_covariates)}." if analysis.key_covariates else ""
-    )
+def _subgroups(analysis: Estimates) -> str:
+    """The extremes of the covariate whose subgroups differ most clearly, by the p-values that are shown."""
+    differing = analysis.subgroups.query(f"adjusted_p_value < {LEVEL}").sort_values("p_value", kind="stable")
+    if differing.empty:
+        return ""
+    first, *others = differing["covariate"].unique()
+    worst, *_, best = differing[differing["covariate"] == first].sort_values("observed").to_dict("records")
     return (
-        f"The patients whom {analysis.method} ranks highest {_gain_most(best)}: {_estimate(best)}, against "
-        f"{_estimate(worst)} for the lowest.{depends}"
+        f"Subgroups differ ({terms.evidence(best['adjusted_p_value'])}): the effect is {with_interval(best)} "
+        f"with {subgroup_name(best)}, and {with_interval(worst)} with {subgroup_name(worst)}. "
+        + f"So do those of {names(others)}. " * bool(others)
+        + "This is a lead to check in other data."
     )
-
-
-def _gain_most(row: pd.Series) -> str:
-    return "gain most" if row["observed"] > 0 else "lose least"
-
-
-def subgroup_name(row: pd.Series) -> str:
-    """Name a row of `Estimates.subgroups`, as in ``age > 60`` or ``sex = F``."""
-    sign = "" if row["subgroup"].startswith(("≤ ", "> ", "(missing)")) else "= "
-    return f"{row['covariate']} {sign}{row['subgroup']}"
 
 
 def comparability(analysis: Estimates) -> str:
@@ -223,11 +186,10 @@ def comparability(analysis: Estimates) -> str:
         return ""
     differed, remaining = (list(balance["covariate"][balance[key]]) for key in ("differed", "imbalanced"))
     if remaining:
-        return f"The arms are not comparable: they differ in {listing(remaining, 5)}, even after weighting."
+        return (
+            f"The arms are not comparable: they differ clearly in {names(remaining)}, even after weighting."
+        )
     if differed:
         rest = ", though overlap is poor" if analysis.overlap_is_poor else ""
-        return (
-            f"The arms differ in {listing(differed, 5)}. After weighting, no difference is beyond "
-            f"chance{rest}."
-        )
-    return "The arms are comparable: no covariate differs between them by more than chance would give."
+        return f"The arms differ clearly in {names(differed)}. Weighting leaves no clear difference{rest}."
+    return "The arms are comparable: they differ clearly in no covariate."

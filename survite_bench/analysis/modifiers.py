@@ -60,6 +60,20 @@ def boxes(X: pd.DataFrame, effects: Floats) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["covariate", "band", "patients", *_QUANTILES])
 
 
+def traits(X: pd.DataFrame, half: pd.Series) -> pd.DataFrame:
+    """Find, for each column, a subgroup that is at least ten points commoner in half 2 than in half 1.
+
+    The columns are ``covariate, subgroup``, and its share of the ``lower`` and of the ``upper`` half.
+    """
+    rows = []
+    for name, column in X.items():
+        counts = pd.crosstab(bands(column, most=2), half.array).reindex(columns=[1, 2], fill_value=0)
+        shares = (counts / counts.sum())[counts[2] >= LEAST_IN_BOX]
+        if (excess := shares[2] - shares[1]).max() >= 0.1:
+            rows.append((name, excess.idxmax(), *shares.loc[excess.idxmax()]))
+    return pd.DataFrame(rows, columns=["covariate", "subgroup", "lower", "upper"])
+
+
 def bands(column: pd.Series, most: int = _MOST_BOXES - 1) -> pd.Categorical:
     """Group patients by level or, for a measurement, in up to `most` bands of like size with round edges."""
     column = as_calendar_numbers(column)

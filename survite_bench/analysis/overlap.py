@@ -1,4 +1,4 @@
-"""Whether the arms hold comparable patients, before and after weighting by the propensity."""
+"""Whether the arms hold comparable patients, before and after weighting."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,17 +13,12 @@ from survite_bench.core.sampling import Sampling
 BALANCED = 0.1
 
 
-def inverse_probability_weights(treatment: Integers, propensity: Floats) -> Floats:
-    """Weight each patient by one over the chance of their own arm."""
-    return 1 / np.where(treatment == 1, propensity, 1 - propensity)
-
-
 def _effective_sizes(treatment: Integers, weights: Floats) -> Floats:
     """Kish's number of equally weighted patients that would be as informative, in each arm."""
     return np.bincount(treatment, weights) ** 2 / np.bincount(treatment, weights**2)
 
 
-def describe_overlap(treatment: Integers, propensity: Floats) -> dict[str, Any]:
+def describe_overlap(treatment: Integers, propensity: Floats, weights: Floats) -> dict[str, Any]:
     """Measure the share of patients with at most a quarter of the usual chance of one of the treatments.
 
     With equal arms the bounds are near the customary 0.1 and 0.9. Fixed bounds would condemn a randomised
@@ -31,7 +26,7 @@ def describe_overlap(treatment: Integers, propensity: Floats) -> dict[str, Any]:
     """
     share = float(treatment.mean())
     low, high = share / 4, 1 - (1 - share) / 4
-    control, treated = _effective_sizes(treatment, inverse_probability_weights(treatment, propensity))
+    control, treated = _effective_sizes(treatment, weights)
     return {
         "bounds": [low, high],
         "share_outside": float(np.mean((propensity <= low) | (propensity >= high))),
@@ -40,7 +35,7 @@ def describe_overlap(treatment: Integers, propensity: Floats) -> dict[str, Any]:
     }
 
 
-def balance(features: Floats, sources: Sequence[str], propensity: Floats, sampling: Sampling) -> pd.DataFrame:
+def balance(features: Floats, sources: Sequence[str], weights: Floats, sampling: Sampling) -> pd.DataFrame:
     """Tabulate absolute standardised mean differences between the arms, worst first.
 
     ``before`` and ``after`` weighting share the unweighted pooled standard deviation. A covariate of labels
@@ -64,6 +59,6 @@ def balance(features: Floats, sources: Sequence[str], propensity: Floats, sampli
 
     table = pd.DataFrame({"covariate": sources})
     table["before"], table["differed"] = compare(np.ones(len(treatment)))
-    table["after"], table["imbalanced"] = compare(inverse_probability_weights(treatment, propensity))
+    table["after"], table["imbalanced"] = compare(weights)
     table = table.groupby("covariate", sort=False, as_index=False).max()
     return table.sort_values("before", ascending=False, ignore_index=True)

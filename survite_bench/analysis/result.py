@@ -13,11 +13,11 @@ from survite_bench import __version__
 from survite_bench.analysis import findings
 from survite_bench.analysis.cautions import about_average, about_the_rest
 from survite_bench.analysis.estimates import Estimates
-from survite_bench.analysis.jobs import JobQueue
 from survite_bench.core.errors import InputError, option
 from survite_bench.io import write_csv
 from survite_bench.io.folders import require_writable
 from survite_bench.io.staging import staged, written_files
+from survite_bench.processes.team import Team
 
 _FILES = ("index.html", "report.md", "effects.csv", "summary.json", "predictions.csv")
 
@@ -39,6 +39,7 @@ class Analysis(Estimates):
             "standard_error": self.average.standard_error,
             "raw_difference": self.raw_difference.value,
             "raw_interval": list(self.raw_difference.interval),
+            "by_event": _records(self.by_event),
             "hazard_ratios": _records(findings.hazard_ratios(self)),
             "unit": self.patients.unit,
             "estimand": self.estimand.kind,
@@ -49,6 +50,11 @@ class Analysis(Estimates):
             "events": int(data.event.sum()),
             "arms": dict(zip(("control", "treated"), self.patients.arms, strict=True)),
             "event_values": self.patients.event_values,
+            "good_event": self.patients.good_event,
+            "competing_events": int(data.competing.sum()),
+            "competing_values": self.patients.competing_values,
+            "landmark": self.patients.landmark,
+            "population": self.patients.population,
             "clusters": None if self.patients.clusters is None else int(self.patients.clusters.max()) + 1,
             "rows_left_out": self.patients.rows_read - len(data),
             "columns": self.patients.roles,
@@ -58,6 +64,7 @@ class Analysis(Estimates):
                 "p_value": self.heterogeneity_p_value,
                 "detected": self.differences_are_real,
                 "groups": _records(self.groups),
+                "halves": _records(self.halves),
             },
             "key_covariates": self.key_covariates,
             "subgroups": _records(self.subgroups),
@@ -78,7 +85,7 @@ class Analysis(Estimates):
             [f"Caution: {each}" for each in found(self)] for found in (about_average, about_the_rest)
         )
         return "\n".join(
-            [findings.headline(self), *first, *findings.basis(self), *findings.results(self), *last]
+            [*findings.answer(self), *first, *findings.results(self), *last, *findings.basis(self)]
         )
 
     def write(self, folder: str | Path) -> Path:
@@ -86,17 +93,16 @@ class Analysis(Estimates):
 
         An earlier analysis in the folder is replaced. No other file is, and never an input.
         """
-        with JobQueue(1, lambda step: None) as queue:
-            return write_folder(self, Path(folder), queue)
+        return write_folder(self, Path(folder), Team())
 
 
-def write_folder(analysis: Analysis, folder: Path, queue: JobQueue) -> Path:
-    """Write an analysis's files, with the figures drawn by the queue's processes."""
+def write_folder(analysis: Analysis, folder: Path, team: Team) -> Path:
+    """Write an analysis's files, with the figures drawn by the team's processes."""
     # Imported late, because it imports matplotlib.
     from survite_bench.analysis.page import page
 
     require_free(folder, analysis.inputs)
-    document = page(analysis, queue)
+    document = page(analysis, team)
     try:
         with staged(folder) as stage:
             write_csv(analysis.effects, stage / "effects.csv")

@@ -1,4 +1,4 @@
-"""What Kaplan-Meier curves say before any adjustment, and how far the follow-up reaches."""
+"""What the arms' curves say before any adjustment, and how far the follow-up reaches."""
 
 from __future__ import annotations
 
@@ -9,25 +9,31 @@ import numpy as np
 
 from survite_bench.arrays import Flags, Floats, Integers
 from survite_bench.core.data import SurvivalData
-from survite_bench.core.errors import InputError, option
-from survite_bench.core.estimands import RMST, SurvivalProbability
+from survite_bench.core.errors import InputError, option, unknown
+from survite_bench.core.estimands import RMST, CumulativeIncidence, Estimand, SurvivalProbability, TimeLost
 from survite_bench.core.estimate import Estimate, t_margin
-from survite_bench.core.kaplan_meier import KaplanMeier, kaplan_meier
+from survite_bench.core.kaplan_meier import AalenJohansen, aalen_johansen
 from survite_bench.core.sampling import Sampling
 
-HorizonEstimand = RMST | SurvivalProbability
-_ESTIMANDS: dict[str, type[HorizonEstimand]] = {"rmst": RMST, "survival_probability": SurvivalProbability}
+_TIMES, _PROBABILITIES = (RMST, TimeLost), (SurvivalProbability, CumulativeIncidence)
+# Each name's estimand without a competing event, and with one.
+_ESTIMANDS = {
+    "rmst": _TIMES,
+    "time_lost": _TIMES,
+    "survival_probability": _PROBABILITIES,
+    "cumulative_incidence": _PROBABILITIES,
+}
 _SHARE_FOLLOWED = 0.1
 _KNOTS = 50
 
 
-def make_estimand(kind: str, horizon: float | None, data: SurvivalData) -> HorizonEstimand:
+def make_estimand(kind: str, horizon: float | None, data: SurvivalData) -> Estimand:
     """Make the estimand at the given horizon or a chosen one, and check it once, on all patients."""
     if kind not in _ESTIMANDS:
-        raise InputError(f"{option('estimand')} must be rmst or survival_probability, not {kind!r}.")
+        raise unknown(option("estimand"), kind, _ESTIMANDS)
     suggestion = data.followed_until(_SHARE_FOLLOWED)
     try:
-        estimand = _ESTIMANDS[kind](suggestion if horizon is None else horizon)
+        estimand = _ESTIMANDS[kind][int(data.competing.any())](suggestion if horizon is None else horizon)
         estimand.require_support(data)
         if not (data.event & (data.time <= estimand.truncation_time)).any():
             raise InputError(f"The first event, at {data.time[data.event].min():g}, is after the horizon.")
@@ -39,72 +45,87 @@ def make_estimand(kind: str, horizon: float | None, data: SurvivalData) -> Horiz
 
 @dataclass(frozen=True)
 class ArmCurve:
-    """One arm's Kaplan-Meier curve, and each patient's influence on anything that is read from it.
+    """One arm's Aalen-Johansen curve, and each patient's influence on anything that is read from it.
 
-    The influences' squares add up to Greenwood's variance. Summed within clusters, they give a variance
-    that allows for the clusters.
+    With no competing event it is one minus the Kaplan-Meier curve, and the influences' squares add up to
+    Greenwood's variance. Summed within clusters, they give a variance that allows for the clusters.
     """
 
     time: Floats
     event: Flags
+    competing: Flags
     sampling: Sampling
 
     @classmethod
     def of(cls, data: SurvivalData, arm: int, sampling: Sampling) -> ArmCurve:
         """Take one arm of a cohort."""
         rows = data.treatment == arm
-        return cls(data.time[rows], data.event[rows], sampling.take(rows))
+        return cls(data.time[rows], data.event[rows], data.competing[rows], sampling.take(rows))
 
     @cached_property
-    def curve(self) -> KaplanMeier:
-        return kaplan_meier(self.time, self.event)
+    def curve(self) -> AalenJohansen:
+        return aalen_johansen(self.time, self.event, self.competing)
 
     @cached_property
-    def _passed(self) -> Integers:
-        """How many event times each patient was at risk for."""
-        return np.searchsorted(self.curve.times, self.time, side="right")
+    def _steps(self) -> tuple[Floats, Floats, Floats]:
+        """At each time: what one event adds to the incidence, the hazard of any event, and those left."""
+        reaching = np.r_[1.0, self.curve.event_free[:-1]]
+        leaving = 1 - self.curve.event_free / reaching
+        return reaching / self.curve.at_risk, leaving, np.maximum(self.curve.at_risk * (1 - leaving), 1)
 
-    def _influence(self, sensitivity: Floats) -> Floats:
-        """Influences on a value that falls by `sensitivity` for each unit of log survival lost at a time."""
-        _, events, at_risk, _ = self.curve
-        # Where nobody is left the curve is 0, and so is the sensitivity.
-        weights = sensitivity / np.maximum(at_risk - events, 1)
-        expected = np.r_[0, np.cumsum(weights * events / at_risk)][self._passed]
-        return np.asarray(expected - self.event * np.r_[0, weights][self._passed])
+    def _influence(self, loss: Floats) -> Floats:
+        """Influences on the mean of a loss that the event brings at each time.
 
-    def value(self, estimand: HorizonEstimand) -> tuple[float, Floats]:
-        """Return the RMST or the survival probability, and each patient's influence on it."""
-        times, horizon = self.curve.times, estimand.truncation_time
-        if not isinstance(estimand, RMST):
-            value = float(self.curve.at(horizon))
-            return value, self._influence(value * (times <= horizon))
-        areas = np.r_[1.0, self.curve.survival] * np.diff(
-            np.minimum(times, horizon), prepend=0.0, append=horizon
+        A patient's event adds its loss, and an event of either kind lowers all the losses still to come.
+        """
+        (jump, leaving, left), passed = (
+            self._steps,
+            np.searchsorted(self.curve.times, self.time, side="right"),
         )
-        return float(areas.sum()), self._influence(areas.sum() - np.cumsum(areas)[:-1])
+        so_far = np.cumsum(np.diff(self.curve.incidence, prepend=0) * loss)
+        now, later = jump * loss, (so_far[-1] - so_far) / left
+        expected = np.r_[0, np.cumsum(now * self.curve.hazard - later * leaving)][passed]
+        seen = self.event * np.r_[0, now][passed] - (self.event | self.competing) * np.r_[0, later][passed]
+        return np.asarray(seen - expected)
+
+    def lost(self, estimand: Estimand) -> tuple[float, Floats]:
+        """Return the mean time lost to the event or its incidence, and each patient's influence on that."""
+        loss = estimand.of_times(np.array([np.inf])) - estimand.of_times(self.curve.times)
+        return self.curve.expected(loss)[0], self._influence(loss)
 
     @cached_property
-    def band(self) -> tuple[KaplanMeier, KaplanMeier]:
-        """The lower and upper pointwise 95% limits, on the scale of log(-log S)."""
-        times, events, at_risk, survival = self.curve
-        variance = np.cumsum(events / at_risk / np.maximum(at_risk - events, 1))
+    def band(self) -> tuple[AalenJohansen, AalenJohansen]:
+        """The lower and upper pointwise 95% limits, on the scale of log(-log(1 - incidence))."""
+        times, at_risk, hazard, _, incidence = self.curve
+        jump, leaving, left = self._steps
+        # The sum of the squared influences at every time at once.
+        own, shared, greenwood = jump**2 * at_risk * hazard * (1 - hazard), jump * hazard, leaving / left
+        variance = (
+            incidence**2 * np.cumsum(greenwood)
+            - 2 * incidence * np.cumsum(greenwood * incidence + shared)
+            + np.cumsum(greenwood * incidence**2 + 2 * shared * incidence + own)
+        ).clip(1e-300)
         if self.sampling.clusters is not None:
             # The clusters' effect on the variance changes slowly, so it is computed at some times only.
-            knots = np.unique(np.linspace(0, len(times) - 1, _KNOTS).astype(int))
+            usable = np.flatnonzero(variance > 1e-14)
+            knots = np.unique(
+                usable[np.linspace(0, len(usable) - 1, _KNOTS).astype(int)] if len(usable) else 0
+            )
             clustered = [
                 np.sum(self.sampling.totals(self._influence(1.0 * (times <= times[at]))) ** 2) for at in knots
             ]
             variance *= np.interp(times, times[knots], clustered / variance[knots])
-        logs = np.log(np.maximum(survival, 1e-300))
-        margin = t_margin(np.sqrt(variance), self.sampling.degrees_of_freedom) / logs
-        low, high = (survival ** np.exp(np.clip(sign * margin, -50, 50)) for sign in (-1, 1))
-        return self.curve._replace(survival=low), self.curve._replace(survival=high)
+        free = np.clip(1 - incidence, 1e-15, 1 - 1e-15)
+        margin = t_margin(np.sqrt(variance), self.sampling.degrees_of_freedom) / (free * np.log(free))
+        powers = np.exp(np.outer([1, -1], np.clip(margin * (free > 1e-12), -50, 50)))
+        low, high = (self.curve._replace(incidence=1 - free**power) for power in powers)
+        return low, high
 
     def median(self) -> dict[str, float]:
         """Return the first times at which the curve and its limits reach a half, or NaN if they never do."""
-        curves = dict(zip(("median", "median_low", "median_high"), (self.curve, *self.band), strict=True))
+        curves = {"median": self.curve, "median_low": self.band[1], "median_high": self.band[0]}
         return {
-            name: float(np.r_[each.times[each.survival <= 0.5 + 1e-12], np.nan][0])
+            name: float(np.r_[each.times[each.incidence >= 0.5 - 1e-12], np.nan][0])
             for name, each in curves.items()
         }
 
@@ -113,14 +134,20 @@ class ArmCurve:
         return np.asarray(len(self.time) - np.searchsorted(np.sort(self.time), times))
 
 
-def kaplan_meier_estimates(
-    data: SurvivalData, estimand: HorizonEstimand, sampling: Sampling
+def by_event(data: SurvivalData) -> dict[str, SurvivalData]:
+    """Give the cohort as it is and, if an event competes, with that one and then with any as the event."""
+    others = {"competing": data.other_cause(), "any": data.any_event()} if data.competing.any() else {}
+    return {"cause": data} | others
+
+
+def unadjusted_estimates(
+    data: SurvivalData, estimand: Estimand, sampling: Sampling
 ) -> tuple[Estimate, Estimate, Estimate]:
-    """Estimate the control arm's value, the treated arm's, and their difference, with no adjustment."""
+    """Estimate what the control arm loses to the event, what the treated arm does, and how much less."""
     arms, influence = [], np.empty(len(data))
-    for arm, sign in enumerate((-1, 1)):
+    for arm, sign in enumerate((1, -1)):
         curve = ArmCurve.of(data, arm, sampling)
-        value, own = curve.value(estimand)
+        value, own = curve.lost(estimand)
         arms.append(curve.sampling.estimate(value, own))
         influence[data.treatment == arm] = sign * own
-    return arms[0], arms[1], sampling.estimate(arms[1].value - arms[0].value, influence)
+    return arms[0], arms[1], sampling.estimate(arms[0].value - arms[1].value, influence)

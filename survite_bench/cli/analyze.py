@@ -25,7 +25,7 @@ def analyze(
     predict: Annotated[Path | None, _option("FILE", "New patients to score.")] = None,
     estimand: Annotated[str, _option("KIND", "rmst (default) or survival_probability.")] = "rmst",
     compare: Annotated[list[str] | None, _option("a,b", "Rivals. Default: cox,cox_per_arm,csf.")] = None,
-    folds: Annotated[int | None, _option("N", "Default: 5, or 3 above 20,000 patients.")] = None,
+    folds: Annotated[int | None, _option("N", "Default: 5, or fewer above 20,000 patients.")] = None,
     seed: Annotated[int, _option("N", "For the folds and the fits. Default: 0.")] = 0,
     jobs: Annotated[int | None, _option("N", "Processes. Default: one a core, up to 8.")] = None,
     threads: Annotated[int, _option("N", "For each fit. Default: 1.")] = 1,
@@ -36,8 +36,8 @@ def analyze(
     keywords = dict(locals())
     keywords |= keywords.pop("reading")
 
-    from survite_bench.analysis import analyze as run_analysis
-    from survite_bench.analysis.crossfit import ignoring_value_warnings
+    from survite_bench.analysis.api import analyze as run_analysis
+    from survite_bench.core.errors import ignoring_value_warnings
     from survite_bench.render.text import one_line
 
     # Those warnings are printed below, among the notes.

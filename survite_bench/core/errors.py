@@ -1,7 +1,9 @@
 """The errors that users see, and the wording that they share."""
 
 import shlex
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
 
@@ -39,6 +41,15 @@ class UnseenLevelWarning(UserWarning):
 
 class WildValueWarning(UserWarning):
     """A covariate has a value far from all of its others, such as an age of 999."""
+
+
+@contextmanager
+def ignoring_value_warnings() -> Iterator[None]:
+    """Silence each fit's warnings of unseen levels and wild values. An analysis's notes give them once."""
+    with warnings.catch_warnings():
+        for category in (UnseenLevelWarning, WildValueWarning):
+            warnings.simplefilter("ignore", category)
+        yield
 
 
 def option(keyword: str, value: object = None) -> str:

@@ -24,9 +24,11 @@ def head_start(count: int, threads: int, modules: Sequence[str]) -> Iterator[Non
     try:
         yield
     finally:
-        _spares.clear()
-        for worker in started:
-            worker.close()
+        # One that a run has taken ends with that run, which may be another thread's.
+        with _lock:
+            for worker in set(started) & set(_spares):
+                _spares.remove(worker)
+                worker.close()
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from typing import Any, Generic
 
 import cloudpickle
 
-from survite_bench.processes.pool import own_worker, pool
+from survite_bench.processes.pool import head_start, own_worker, pool
 from survite_bench.processes.worker import Result, preload
 
 
@@ -30,7 +30,7 @@ class Task(Generic[Result]):
 
 
 class Team:
-    """Calls that are each made once, in the order in which they were added, by whichever process is free.
+    """Calls that are each made once, by whichever process is free. Workers take them in the order given.
 
     Without `send`, this process makes them all. So it does any call that cannot be copied to a worker.
     """
@@ -44,19 +44,24 @@ class Team:
         self._waiting.append(task := Task(call, self._send(call)))
         return task
 
-    def result(self, task: Task[Result]) -> Result:
-        """Return the call's result, or raise its error. Until it has one, make the next calls here."""
+    def finished(self, task: Task[Result]) -> Future[Result]:
+        """Make the call here, unless a worker has taken it. While one has it, make the next calls here."""
         while self._waiting and not task.future.done():
+            self._waiting.remove(chosen := task if task in self._waiting else self._waiting[0])
             # Only a call that no worker has taken can be cancelled.
-            if (first := self._waiting.pop(0)).future.cancel():
-                _make(first)
+            if chosen.future.cancel():
+                _make(chosen)
         if isinstance(task.future.exception(), _Undelivered):
             _make(task)
-        return task.future.result()
+        return task.future
+
+    def result(self, task: Task[Result]) -> Result:
+        """Return the call's result, or raise its error."""
+        return self.finished(task).result()
 
 
 @contextmanager
-def team(processes: int, threads: int, modules: Sequence[str]) -> Iterator[Team]:
+def open_team(processes: int, threads: int, modules: Sequence[str]) -> Iterator[Team]:
     """Work with ``processes - 1`` workers, which take calls only once they have imported `modules`."""
     run = uuid.uuid4().hex
 
@@ -69,7 +74,7 @@ def team(processes: int, threads: int, modules: Sequence[str]) -> Iterator[Team]
     if processes == 1:
         yield Team()
         return
-    with pool(run, processes - 1) as senders:
+    with head_start(processes - 1, threads, modules), pool(run, processes - 1) as senders:
         for _ in range(processes - 1):
             senders.submit(send, partial(preload, modules))
         yield Team(partial(senders.submit, send))

@@ -28,7 +28,7 @@ def cohort(simulation):
     return simulation.simulate(160, seed=1).drop(columns=["a", "b"]).astype({"treated": int, "died": int})
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def analyze():
     return partial(sb.analyze, **SETTINGS, folds=2)
 

@@ -1,15 +1,17 @@
 """How methods are fitted: what a plugin is given, and the sharing of fits between processes."""
 
-import os
-import threading
-from functools import partial
+import subprocess
+import sys
+from concurrent.futures import wait
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import survite_bench as sb
-from survite_bench.analysis.jobs import JobQueue
+from survite_bench.analysis.crossfit import CrossFitter, assign_folds
+from survite_bench.analysis.fits import run_fits
+from survite_bench.processes.team import Team
 
 
 class Validated(sb.Method):
@@ -53,21 +55,58 @@ def test_the_average_effect_depends_on_neither_the_method_nor_the_rules(cohort, 
     assert len({analyze(cohort, **each).average_effect for each in settings}) == 1
 
 
-def test_helpers_share_jobs_and_one_that_cannot_be_sent_or_fails_there_runs_here():
-    with JobQueue(2, lambda step: None) as queue:
-        unsendable = queue.add("", partial(lambda lock: os.getpid(), threading.Lock()))
-        failing, shared = queue.add("", partial(int, "x")), queue.add("", os.getpid)
-        assert shared.outcome.result(timeout=120) != os.getpid()
-        assert queue.result(unsendable) == os.getpid()
-        with pytest.raises(ValueError, match="invalid literal"):
-            queue.result(failing)
-
-
-def test_fits_in_a_helper_give_the_same_results_to_the_last_bit(cohort, analyze, monkeypatch, tmp_path):
-    monkeypatch.undo()  # A helper would not see the smaller forests.
-    alone = analyze(cohort, method="blend", compare="csf", out=tmp_path / "1")
-    monkeypatch.setattr(JobQueue, "result", lambda queue, job: job.outcome.result(timeout=120))
-    shared = analyze(cohort, method="blend", compare="csf", jobs=2, out=tmp_path / "2")
+def test_fits_in_a_worker_give_the_same_results_to_the_last_bit(cohort, analyze, monkeypatch, tmp_path):
+    monkeypatch.undo()  # A worker would not see the smaller forests.
+    settings = {"method": sb.make_method("blend", sweeps=20, rounds=1), "compare": "csf"}
+    alone = analyze(cohort, **settings, out=tmp_path / "1")
+    # This process now only waits, so the worker makes every call.
+    monkeypatch.setattr(Team, "finished", lambda team, task: wait([task.future], 120).done.pop())
+    shared = analyze(cohort, **settings, jobs=2, out=tmp_path / "2")
     pd.testing.assert_frame_equal(shared.effects, alone.effects, check_exact=True)
     assert (tmp_path / "1/index.html").read_bytes() == (tmp_path / "2/index.html").read_bytes()
     assert shared.effects.eval("low < effect < high").all()
+
+
+def test_a_patients_effect_depends_neither_on_their_fold_nor_on_the_file_that_they_are_in(cohort, analyze):
+    two, four = (analyze(cohort, method="cox_per_arm", predict=cohort[::-1], folds=each) for each in (2, 4))
+    assert two.effects["effect"].tolist() == four.effects["effect"].tolist()
+    np.testing.assert_allclose(two.predictions["effect"][::-1], two.effects["effect"])
+
+
+class Memory(sb.Method):
+    """Predicts the highest fold that it was trained on, plus 100 for a patient whom it has seen."""
+
+    def fit(self, data, context):
+        self.seen_ = data.X
+        return self
+
+    def predict_ite(self, X):
+        return self.seen_["fold"].max() + 100.0 * X["age"].isin(self.seen_["age"])
+
+
+class Choosy(Memory):
+    def fit(self, data, context):
+        if len(data) < 50:
+            raise sb.Unavailable("Too few patients.")
+        return super().fit(data, context)
+
+
+@pytest.mark.parametrize(("method", "unranked"), [(Memory(), 1), (Choosy(), 2)])
+def test_no_check_uses_a_fit_on_that_patient_nor_a_ranking_from_later_folds(cohort, method, unranked):
+    data = sb.SurvivalData(cohort[["age"]], cohort.treated, cohort.days, cohort.died)
+    data.X["fold"] = folds = assign_folds(data, 4, seed=0)
+    fitter = CrossFitter(data, folds, sb.RMST(90), sb.PriorKnowledge(), 0)
+    fits = run_fits(fitter, Team(), method, ["memory"], None, [data.X], print)
+    np.testing.assert_array_equal(fits.held_out["memory"], np.where(folds == 3, 2, 3))
+    np.testing.assert_array_equal(fits.ranking, np.where(folds >= unranked, folds - 1, np.nan))
+    assert np.ptp(pd.crosstab(folds, [data.treatment, data.event]).to_numpy(), axis=0).max() <= 1
+
+
+def test_workers_start_before_any_numerical_library_is_imported_and_the_runner_never_is():
+    script = """if True:
+        import sys, survite_bench.analysis.api
+        assert "numpy" not in sys.modules
+        import survite_bench.analysis.result, survite_bench.analysis.summarise
+        assert not {"survite_bench.runner", "survite_bench.forest", "torch"} & set(sys.modules)
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)

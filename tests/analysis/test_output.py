@@ -60,7 +60,7 @@ def test_the_report_says_things_in_order_and_its_tables_explain_themselves(cohor
     order += [
         "Columns left out: marker and other",
         f"The treated arm is the value 1 of treated ({cohort.treated.sum()} patients), and the control arm 0",
-        f"The event is the value 1 of died: {cohort.died.sum()} of 160",
+        f"The event is the value 1 of died, and is taken to be bad: {cohort.died.sum()} of 160",
     ]
     for text in (page, str(analysis)):
         assert (found := [text.index(words) for words in order]) == sorted(found)

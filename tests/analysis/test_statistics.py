@@ -9,19 +9,15 @@ from lifelines import CoxPHFitter, KaplanMeierFitter
 from lifelines.utils import median_survival_times, restricted_mean_survival_time
 
 import survite_bench as sb
-from survite_bench.analysis import average
 from survite_bench.analysis.baseline import baseline_table
-from survite_bench.analysis.crossfit import CrossFitter, assign_folds
 from survite_bench.analysis.evidence import compare_methods, heterogeneity_p_value
 from survite_bench.analysis.hazard_ratio import log_hazard_ratio
-from survite_bench.analysis.jobs import JobQueue
 from survite_bench.analysis.modifiers import boxes, lasso
 from survite_bench.analysis.overlap import balance, describe_overlap
 from survite_bench.analysis.rules import check_rules
 from survite_bench.analysis.subgroups import subgroup_effects
-from survite_bench.analysis.unadjusted import ArmCurve, kaplan_meier_estimates, make_estimand
+from survite_bench.analysis.unadjusted import ArmCurve, make_estimand, unadjusted_estimates
 from survite_bench.core.sampling import Sampling
-from survite_bench.nuisance import RobustScores
 
 
 def independent(count):
@@ -63,8 +59,8 @@ def test_without_censoring_kaplan_meier_is_a_mean_with_its_usual_standard_error(
     data = as_data(cohort.assign(died=1, days=cohort.days.round(-1)))
     for estimand in (sb.RMST(90), sb.SurvivalProbability(90), sb.RMST(1000)):
         outcome = estimand.of_times(data.time[data.treatment == 1])
-        estimate = kaplan_meier_estimates(data, estimand, Sampling(data.treatment))[1]
-        assert estimate.value == pytest.approx(outcome.mean())
+        estimate = unadjusted_estimates(data, estimand, Sampling(data.treatment))[1]
+        assert estimate.value == pytest.approx(estimand.of_times(np.array(np.inf)) - outcome.mean())
         assert estimate.standard_error == pytest.approx(outcome.std() / np.sqrt(len(outcome)))
 
 
@@ -89,9 +85,12 @@ def test_adjustment_removes_confounding_and_a_planted_modifier_ranks_first(simul
     assert analysis.groups["high"].iloc[0] < analysis.groups["low"].iloc[-1]
     assert analysis.comparison["method"].tolist() == ["cox_per_arm", "cox"]
     assert analysis.summary["cautions"] == []
-    assert re.search(r"Patients with marker > \S+ gain most", str(analysis))
-    assert "The arms differ in 'severity'. After weighting, no difference" in str(analysis)
-    by_quarter = analysis.effects.groupby("quarter")
+    assert re.search(r"ranked higher more often have marker > \S+ \(9\d% against", str(analysis))
+    assert re.search(
+        r"Subgroups differ \(p < 0.001\): the effect is [^(]+\([^)]+\) with marker >", str(analysis)
+    )
+    assert "The arms differ clearly in severity. Weighting leaves no clear difference" in str(analysis)
+    by_quarter = analysis.effects.groupby("held_out_quarter")
     np.testing.assert_allclose(analysis.groups["predicted"], by_quarter["effect"].mean())
     np.testing.assert_allclose(analysis.groups["observed"], by_quarter["score"].mean())
 
@@ -119,30 +118,6 @@ def test_the_test_keeps_its_level_where_out_of_fold_predictions_would_not():
         )
     sequential, out_of_fold = np.mean(alarms, axis=0)
     assert 0.025 < sequential < 0.075 < out_of_fold
-
-
-class Memory(sb.Method):
-    """Predicts the highest fold that it was trained on, plus 100 for a patient whom it has seen."""
-
-    def fit(self, data, context):
-        self.seen_ = data.X
-        return self
-
-    def predict_ite(self, X):
-        return self.seen_["fold"].max() + 100.0 * X["age"].isin(self.seen_["age"])
-
-
-def test_no_prediction_comes_from_a_fit_on_that_patient_nor_a_ranking_from_later_folds(cohort):
-    data = as_data(cohort)
-    data.X["fold"] = folds = assign_folds(data, 4, seed=0)
-    fitter = CrossFitter(data, folds, sb.RMST(90), sb.PriorKnowledge(), 0)
-    with JobQueue(1, lambda step: None) as queue:
-        jobs = fitter.out_of_fold(queue, Memory(), "memory")
-        effects = fitter.gather(queue, jobs).effect
-        ranking = fitter.gather(queue, fitter.sequential(queue, Memory(), jobs)).effect
-    np.testing.assert_array_equal(effects, np.where(folds == 3, 2, 3))
-    np.testing.assert_array_equal(ranking, np.where(folds, folds - 1, np.nan))
-    assert np.ptp(pd.crosstab(folds, [data.treatment, data.event]).to_numpy(), axis=0).max() <= 1
 
 
 def test_the_held_out_gain_estimates_the_fall_in_squared_error():
@@ -181,14 +156,18 @@ def test_the_true_propensity_restores_balance_and_a_wrong_one_does_not():
     x = random.integers(0, 2, 40_000)
     propensity = np.where(x, 0.9, 0.1)
     treatment = (random.random(len(x)) < propensity).astype(int)
+    weights = 1 / np.where(treatment, propensity, 1 - propensity)
     right, wrong = (
-        balance(x[:, None], ["x"], each, Sampling(treatment)).iloc[0] for each in (propensity, 0 * x + 0.5)
+        balance(x[:, None], ["x"], each, Sampling(treatment)).iloc[0] for each in (weights, np.ones(len(x)))
     )
     assert right["before"] == pytest.approx(0.8 / 0.3, rel=0.03)
     assert right["after"] < 0.1
     assert (right["imbalanced"], wrong["imbalanced"]) == (False, True)
-    assert describe_overlap(treatment, propensity)["share_outside"] == 1
-    assert describe_overlap((np.arange(100) < 5).astype(int), np.full(100, 0.05))["share_outside"] == 0
+    assert describe_overlap(treatment, propensity, weights)["share_outside"] == 1
+    assert (
+        describe_overlap((np.arange(100) < 5).astype(int), np.full(100, 0.05), np.ones(100))["share_outside"]
+        == 0
+    )
 
 
 def test_the_lasso_recovers_linear_effects_and_pools_a_labels_levels():
@@ -239,7 +218,7 @@ def test_bands_medians_and_numbers_at_risk_agree_with_lifelines(cohort):
     ours = ArmCurve.of(data, 0, Sampling(data.treatment))
     theirs = KaplanMeierFitter().fit(ours.time, ours.event)
     times = ours.curve.times[:-1]
-    limits = np.column_stack([limit.at(times) for limit in ours.band])
+    limits = np.column_stack([1 - limit.at(times) for limit in ours.band[::-1]])
     np.testing.assert_allclose(limits, theirs.confidence_interval_.loc[times], atol=1e-9)
     medians = [theirs.median_survival_time_, *median_survival_times(theirs.confidence_interval_).iloc[0]]
     assert list(ours.median().values()) == medians
@@ -272,7 +251,7 @@ def test_with_equal_clusters_the_interval_is_that_of_a_t_test_on_their_means():
     random, arm = np.random.default_rng(0), clusters % 2
     time = np.exp(random.normal(size=8)[clusters] + random.normal(size=160))
     data = sb.SurvivalData(np.zeros((160, 0)), arm, time, np.ones(160))
-    *_, difference = kaplan_meier_estimates(data, sb.RMST(2), Sampling(arm, clusters))
+    *_, difference = unadjusted_estimates(data, sb.RMST(2), Sampling(arm, clusters))
     means = np.bincount(clusters, np.minimum(time, 2)) / 20
     expected = sm.OLS(means, sm.add_constant(np.arange(8) % 2)).fit().conf_int()[1]
     np.testing.assert_allclose(difference.interval, expected)
@@ -324,23 +303,6 @@ def test_the_baseline_table_has_quartiles_counts_and_missing_values_by_arm():
         17,
     ]
     assert table["treated_count"][1:].tolist() == [1, 5, 4, 1]
+    # Stage II is 5 in 10 against 4 in 10.
+    assert table["standardised_difference"][3] == pytest.approx(0.1 / np.sqrt((0.25 + 0.24) / 2 * 10 / 9))
     assert table["control_share"][1:].tolist() == [0, 0.5, 0.5, 0]
-
-
-def test_undersmoothing_removes_confounding_that_both_models_missed(monkeypatch):
-    """Both models are blind to a jump in the first covariate, and know of one in the second."""
-    random = np.random.default_rng(0)
-    x = random.normal(size=(3000, 2))
-    known = 0.5 + 0.15 * np.sign(x[:, 1])
-    arm = (random.random(3000) < known + 0.15 * np.sign(x[:, 0])).astype(int)
-    time = 10 + np.sign(x) @ [2, 1] + random.normal(size=3000)
-    data = sb.SurvivalData(x, arm, time, np.ones(3000))
-    blind = RobustScores(arm, known, 10 + np.sign(x[:, [1, 1]]), time, np.ones(3000))
-    monkeypatch.setattr(average, "robust_scores", lambda *arguments, **settings: blind)
-    fitter = CrossFitter(data, np.arange(3000) % 3, sb.RMST(20), sb.PriorKnowledge(), 0)
-    assert blind.pseudo_outcome.mean() > 1
-    assert (
-        abs(average.doubly_robust_scores(fitter, None).pseudo_outcome.mean())
-        < 0.6 * blind.pseudo_outcome.mean()
-    )
-    assert average.doubly_robust_scores(fitter, known) is blind

@@ -3,11 +3,10 @@
 from functools import partial
 
 from survite_bench import __version__
-from survite_bench.analysis import cautions, findings
+from survite_bench.analysis import cautions, findings, terms
 from survite_bench.analysis.estimates import Estimates
-from survite_bench.analysis.jobs import JobQueue
 from survite_bench.analysis.page import average, checks, differences
-from survite_bench.analysis.page.common import outcome
+from survite_bench.processes.team import Team
 from survite_bench.render.document import Banner, Block, Bullets, Details, Document, Files, Findings, Section
 from survite_bench.render.text import counted
 
@@ -41,33 +40,32 @@ _ASSUMPTIONS = (
 )
 
 
-def page(analysis: Estimates, queue: JobQueue) -> Document:
+def page(analysis: Estimates, team: Team) -> Document:
     """Build the whole report."""
-    jobs = {title: queue.add("", partial(build, analysis)) for title, build in _SECTIONS.items()}
+    tasks = {title: team.add(partial(build, analysis)) for title, build in _SECTIONS.items()}
     patients, data = analysis.patients, analysis.patients.data
     subtitle = [
         analysis.source,
-        f"{patients.arms[1]} (treated) against {patients.arms[0]} (control)",
         counted(len(data), "patient"),
+        f"{data.treatment.sum():,} treated",
         counted(int(data.event.sum()), "event"),
     ]
     opening: list[Block] = [
-        Findings([findings.headline(analysis)]),
+        Findings(findings.answer(analysis)),
         *map(Banner, cautions.about_average(analysis)),
-        Bullets([*findings.basis(analysis), *findings.results(analysis)]),
+        Bullets(findings.results(analysis)),
         *map(Banner, cautions.about_the_rest(analysis)),
+        "What this rests on:",
+        Bullets(findings.basis(analysis)),
     ]
-    ending = (
-        "survival"
-        if findings.state(analysis) == "alive"
-        else f"time to the event in {patients.roles['event']}"
-    )
+    is_survival = terms.state(analysis) == "alive" and not terms.counts_events(analysis)
+    ending = "survival" if is_survival else f"time to the event in {patients.roles['event']}"
     return Document(
         f"The effect of {patients.roles['treatment']} on {ending}",
         " · ".join(filter(None, subtitle)),
         [
             Section("Findings", opening),
-            *(Section(title, queue.result(job)) for title, job in jobs.items()),
+            *(Section(title, team.result(task)) for title, task in tasks.items()),
             Section("Each patient's effect", _files(analysis)),
             Section("Assumptions", [Bullets(_ASSUMPTIONS)]),
             Section("What was done to the data", _handling(analysis)),
@@ -78,19 +76,19 @@ def page(analysis: Estimates, queue: JobQueue) -> Document:
 def _files(analysis: Estimates) -> list[Block]:
     paths = {"effects.csv": "A row for each patient", "summary.json": "The findings, for programs"}
     if analysis.predictions is not None:
-        paths["predictions.csv"] = "The new patients' effects, from a fit on the whole cohort"
+        paths["predictions.csv"] = "The new patients' effects, from the same fit"
     meanings = {
         "row": "the patient's row in the input.",
-        "effect": f"the predicted difference in {outcome(analysis)}, for patients like this one.",
+        "effect": f"the predicted gain for patients like this one. {terms.contrast(analysis)}",
         "low": "the lower end of that effect's 95% interval.",
         "high": "its upper end.",
         "prior": "what the prior rules say of the patient, if anything.",
         "propensity": "the chance of being treated, given the covariates.",
-        "score": (
-            "the doubly robust score. One is mostly noise, but their mean in a group estimates its effect."
-        ),
-        "fold": "the part of the cohort that was held out together with the patient.",
-        "quarter": "the patient's quarter in the held-out ranking, from 1 (lowest). Empty if not ranked.",
+        "score": "the doubly robust score. One is mostly noise, but their mean estimates the effect in a "
+        "group that was chosen without its outcomes: by covariates or held_out_quarter, and not by effect.",
+        "fold": "the part of the cohort that was held out with the patient, for the checks alone.",
+        "held_out_quarter": "where a fit on the earlier folds ranked the patient, from 1 (lowest) to 4, for "
+        "the test of whether patients differ. To find who is predicted to gain most, sort by effect.",
     }
     ours = analysis.effects.columns[: -len(analysis.patients.table.columns)]
     return [

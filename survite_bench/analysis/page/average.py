@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from survite_bench.analysis import findings
+from survite_bench.analysis import findings, terms
 from survite_bench.analysis.baseline import LEAST_IN_LEVEL, MOST_LEVELS
 from survite_bench.analysis.estimates import Estimates
 from survite_bench.analysis.page import figures
-from survite_bench.analysis.page.common import INTERVAL, arm_names, effect_label, effect_table, outcome
-from survite_bench.analysis.unadjusted import ArmCurve
+from survite_bench.analysis.page.common import INTERVAL, effect_table
+from survite_bench.analysis.terms import effect_label
+from survite_bench.analysis.unadjusted import ArmCurve, by_event
 from survite_bench.core.data import ARMS
 from survite_bench.render.document import Block, Details
-from survite_bench.render.style import picture
 from survite_bench.render.table import Column, Table
 from survite_bench.render.text import fixed, percent, significant, whole
 
@@ -19,29 +19,27 @@ _LONG_TABLE = 60
 
 
 def average(analysis: Estimates) -> list[Block]:
-    """Show the average effect, the Kaplan-Meier curves, the medians and the hazard ratio."""
-    patients = analysis.patients
+    """Show the average effect on each event, the arms' curves, their medians and the hazard ratio."""
+    patients, name, rising = analysis.patients, terms.curve_name(analysis), terms.counts_events(analysis)
     estimates = pd.DataFrame(
         [
             {"estimate": "Adjusted (doubly robust)", **analysis.average.as_row("effect")},
-            {"estimate": "Unadjusted (Kaplan-Meier)", **analysis.raw_difference.as_row("effect")},
+            {"estimate": f"Unadjusted ({name})", **analysis.raw_difference.as_row("effect")},
             {
-                "estimate": f"Mean of the {analysis.method} effects",
+                "estimate": "Mean of the patients' predicted effects",
                 "effect": analysis.effects["effect"].mean(),
             },
         ]
     )
-    curves = [ArmCurve.of(patients.data, arm, analysis.sampling) for arm in (0, 1)]
-    figure = figures.survival_curves(
-        curves,
-        patients.arms,
-        analysis.estimand.truncation_time,
-        findings.time_unit(analysis),
-        findings.state(analysis),
-    )
+    curves = {
+        f"Share who have had {terms.EVENTS[event]}" if rising else f"Share {terms.state(analysis)}": [
+            ArmCurve.of(data, arm, analysis.sampling) for arm in (0, 1)
+        ]
+        for event, data in by_event(patients.data).items()
+    }
+    time = f"Time{'' if patients.landmark is None else ' since the landmark'} ({terms.time_unit(analysis)})"
     return [
-        f"The effect is the difference in {outcome(analysis)}, if everyone were treated and if nobody were. "
-        "Positive means that treatment delays the event.",
+        "The effect compares what would happen if everyone were treated, and if nobody were.",
         effect_table(
             analysis,
             "average",
@@ -54,74 +52,86 @@ def average(analysis: Estimates) -> list[Block]:
             "The adjusted estimate joins models of the outcome, of who was treated and of censoring. It "
             "depends on neither the chosen method nor the prior rules.",
         ),
-        picture(
-            figure,
+        *_events(analysis),
+        figures.picture(
+            figures.arm_curves(curves, rising, patients.arms, analysis.estimand.truncation_time, time),
             "survival",
-            "Kaplan-Meier curves",
+            f"{name} curves",
             "Not adjusted for covariates. Bands are pointwise 95% intervals, and the dotted line marks the "
             "horizon.",
         ),
-        _arms(analysis, curves),
+        _arms(analysis, next(iter(curves.values()))),
         Table(
             "hazard-ratio",
-            "The hazard ratio of treated to control",
+            f"The {'cause-specific ' * analysis.estimand.competing}hazard ratio of treated to control",
             findings.hazard_ratios(analysis).assign(interval="95% confidence"),
             [Column.text("estimate", "Estimate"), Column("hazard_ratio", "Hazard ratio", interval=INTERVAL)],
             "Brackets are 95% confidence intervals. Each is from a Cox model of the arm alone, over all of "
-            "follow-up. Below 1 means that treatment delays the event. One ratio describes the curves well "
-            "only if the hazards are proportional.",
+            "follow-up. Below 1 means that treatment lowers the rate of the event among those still at risk. "
+            "One ratio describes the curves well only if the hazards are proportional.",
         ),
+    ]
+
+
+def _events(analysis: Estimates) -> list[Block]:
+    if analysis.by_event.empty:
+        return []
+    columns = [
+        Column("event", "Effect on", lambda event: terms.EVENTS[event].capitalize(), numeric=False),
+        Column("effect", effect_label(analysis, "Adjusted"), interval=INTERVAL),
+        Column("raw_difference", effect_label(analysis, "Unadjusted"), interval=("raw_low", "raw_high")),
+    ]
+    note = (
+        "The other rows are the fall in the same measure for their own events. Each is a total effect: it "
+        "includes whatever treatment does by changing who has the other event first."
+    )
+    return [effect_table(analysis, "events", "The effect on each event", analysis.by_event, columns, note)]
+
+
+def _arm_names(analysis: Estimates) -> list[str]:
+    return [
+        f"{name.capitalize()} ({value})" for name, value in zip(ARMS, analysis.patients.arms, strict=True)
     ]
 
 
 def _arms(analysis: Estimates, curves: list[ArmCurve]) -> Table:
-    horizon, unit = analysis.estimand.truncation_time, findings.time_unit(analysis)
-    frame = pd.DataFrame(
+    horizon, unit = analysis.estimand.truncation_time, terms.time_unit(analysis)
+    value = terms.curve_name(analysis).lower().replace("-", "_")
+    rows = [
         {"arm": name, "patients": len(curve.time), "all_events": curve.event.sum()}
         | {"events": np.sum(curve.event & (curve.time <= horizon)), "followed": np.sum(curve.time >= horizon)}
-        | estimate.as_row("kaplan_meier")
-        | curve.median()
-        for name, curve, estimate in zip(arm_names(analysis), curves, analysis.unadjusted, strict=True)
-    )
-
-    def cells(row: pd.Series) -> list[str]:
-        median, low, high = (
-            "NR" if np.isnan(row[key]) else significant(row[key])
-            for key in ("median", "median_low", "median_high")
-        )
-        return [
-            *(whole(row[key]) for key in ("patients", "all_events", "events", "followed")),
-            "{} ({} to {})".format(*(significant(row[key]) for key in ("kaplan_meier", *INTERVAL))),
-            f"{median} ({low} to {high})",
-        ]
-
-    value = effect_label(analysis, "RMST") if analysis.estimand.kind == "rmst" else "Survival at the horizon"
-    measures = [
-        "Patients",
-        "Events",
-        "Events by the horizon",
-        "Followed to the horizon",
-        value,
-        f"Median ({unit})",
+        | estimate.as_row(value)
+        | ({"competing_events": curve.competing.sum()} if analysis.estimand.competing else curve.median())
+        for name, curve, estimate in zip(_arm_names(analysis), curves, analysis.unadjusted, strict=True)
     ]
+    measures = {
+        "Patients": ["patients"],
+        "Events": ["all_events"],
+        "Competing events": ["competing_events"],
+        "Events by the horizon": ["events"],
+        "Followed to the horizon": ["followed"],
+        terms.outcome(analysis).removeprefix("the ").capitalize().replace("rmst", "RMST"): [value, *INTERVAL],
+        f"Median time to the event ({unit})": ["median", "median_low", "median_high"],
+    }
+
+    def cell(values: list[float]) -> str:
+        texts = ["NR" if np.isnan(each) else significant(each) for each in values]
+        return whole(values[0]) if len(values) == 1 else "{} ({} to {})".format(*texts)
+
+    layout = [
+        (title, *(cell([row[key] for key in keys]) for row in rows))
+        for title, keys in measures.items()
+        if keys[0] in rows[0]
+    ]
+    units = {"unit": terms.effect_unit(analysis), "median_unit": unit, "horizon": terms.horizon(analysis)}
     return Table(
         "arms",
         "The two arms, without adjustment",
-        frame.assign(
-            unit=findings.effect_unit(analysis),
-            median_unit=unit,
-            horizon=findings.horizon(analysis),
-            interval="95% confidence",
-        ),
-        [
-            Column.text("measure", "Measure"),
-            *(Column(arm, name, str) for arm, name in zip(ARMS, arm_names(analysis), strict=True)),
-        ],
-        f"The horizon is {findings.horizon(analysis)}. Brackets are 95% confidence intervals. NR is not "
+        pd.DataFrame(rows).assign(**units, interval="95% confidence"),
+        [Column.text("measure", "Measure"), *map(Column.text, ARMS, _arm_names(analysis))],
+        f"The horizon is {terms.horizon(analysis)}. Brackets are 95% confidence intervals. NR is not "
         "reached.",
-        layout=pd.DataFrame(
-            {"measure": measures} | {arm: cells(frame.iloc[at]) for at, arm in enumerate(ARMS)}
-        ),
+        layout=pd.DataFrame(layout, columns=["measure", *ARMS]),
     )
 
 
@@ -129,8 +139,9 @@ def baseline(analysis: Estimates) -> list[Block]:
     """Show the covariates by arm."""
     if analysis.baseline.empty:
         return []
-    difference = analysis.baseline["covariate"].map(analysis.balance.set_index("covariate")["before"])
-    frame = analysis.baseline.assign(standardised_difference=difference)
+    frame = analysis.baseline.copy()
+    measured = frame["covariate"].map(analysis.balance.set_index("covariate")["before"])
+    frame["standardised_difference"] = frame["standardised_difference"].fillna(measured)
 
     def number(value: float) -> str:
         # Years have no separator of thousands.
@@ -150,7 +161,7 @@ def baseline(analysis: Estimates) -> list[Block]:
             ]
         }
         | {arm: [cell(row, arm) for row in rows] for arm in ARMS}
-        | {"difference": difference.mask(frame["covariate"].duplicated())}
+        | {"difference": frame["standardised_difference"]}
     )
     sizes = np.bincount(analysis.patients.data.treatment)
     table = Table(
@@ -161,12 +172,12 @@ def baseline(analysis: Estimates) -> list[Block]:
             Column.text("covariate", "Covariate"),
             *(
                 Column(arm, f"{name}, n = {size:,}", str)
-                for arm, name, size in zip(ARMS, arm_names(analysis), sizes, strict=True)
+                for arm, name, size in zip(ARMS, _arm_names(analysis), sizes, strict=True)
             ),
-            Column("difference", "SMD", fixed(2), missing=""),
+            Column("difference", "SMD", fixed(2)),
         ],
         "Cells are the median (quartiles), or the number (share of the arm). SMD is the absolute "
-        f"standardised mean difference, for a label its largest. Labels with under {LEAST_IN_LEVEL} "
+        f"standardised difference between the arms. Labels with under {LEAST_IN_LEVEL} "
         f"patients, and any beyond the commonest {MOST_LEVELS}, are pooled as other.",
         layout=layout,
     )

@@ -1,20 +1,24 @@
 """The figures of a cohort's report. Each shows groups of patients, never one of them."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from survite_bench.analysis.findings import subgroup_name
 from survite_bench.analysis.overlap import BALANCED
+from survite_bench.analysis.terms import subgroup_name
 from survite_bench.analysis.unadjusted import ArmCurve
 from survite_bench.arrays import Floats, Integers
 from survite_bench.core.estimate import Estimate
+from survite_bench.render import style
 from survite_bench.render.palette import COLOURS, GREY, INK
 from survite_bench.render.style import NARROW, new_figure, styled
 from survite_bench.render.text import p_value, shortened
 
 TREATED, CONTROL = COLOURS[:2]
+picture = partial(style.picture)
 
 
 def _arm_names(arms: tuple[str, str]) -> tuple[str, str]:
@@ -22,32 +26,41 @@ def _arm_names(arms: tuple[str, str]) -> tuple[str, str]:
 
 
 @styled()
-def survival_curves(
-    curves: list[ArmCurve], arms: tuple[str, str], horizon: float, unit: str, state: str
+def arm_curves(
+    panels: dict[str, list[ArmCurve]], rising: bool, arms: tuple[str, str], horizon: float, label: str
 ) -> Figure:
-    """Draw each arm's Kaplan-Meier curve with its band, and the numbers at risk below.
+    """Draw each arm's curve with its band, in a panel for each title, and the numbers at risk below.
 
     The curves are read on an even grid, which shows no patient's own time.
     """
-    figure = new_figure(3.8, NARROW)
-    axes, counts = figure.subplots(2, sharex=True, height_ratios=[7, 1])
-    end = max(1.04 * horizon, float(np.quantile(np.concatenate([curve.time for curve in curves]), 0.98)))
+    figure = new_figure(1.9 + 1.9 * len(panels), NARROW)
+    *grid, counts = figure.subplots(
+        len(panels) + 1, sharex=True, height_ratios=[*[7 / len(panels) ** 0.4] * len(panels), 1]
+    )
+    first = next(iter(panels.values()))
+    end = max(1.04 * horizon, float(np.quantile(np.concatenate([curve.time for curve in first]), 0.98)))
     ticks = np.array(
         [tick for tick in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, end) if tick <= end]
     )
-    looks = zip(curves, (CONTROL, TREATED), ("--", "-"), _arm_names(arms), strict=True)
-    for row, (curve, colour, line, name) in enumerate(looks):
-        grid = np.linspace(0, min(end, curve.time.max()), 401)
-        low, high = (limit.at(grid) for limit in curve.band)
-        axes.fill_between(grid, low, high, step="post", color=colour, alpha=0.16, linewidth=0)
-        axes.step(grid, curve.curve.at(grid), where="post", color=colour, linestyle=line, label=name)
+    for axes, (title, curves) in zip(grid, panels.items(), strict=True):
+        for curve, colour, line, name in zip(
+            curves, (CONTROL, TREATED), ("--", "-"), _arm_names(arms), strict=True
+        ):
+            times = np.linspace(0, min(end, curve.time.max()), 401)
+            share, *band = (
+                each.at(times) if rising else 1 - each.at(times) for each in (curve.curve, *curve.band)
+            )
+            axes.fill_between(times, *band, step="post", color=colour, alpha=0.16, linewidth=0)
+            axes.step(times, share, where="post", color=colour, linestyle=line, label=name)
+        axes.axvline(horizon, color=INK, linestyle=":", linewidth=1)
+        axes.set(title=title, xlim=(0, end), ylim=(0, None if rising else 1.02), xticks=ticks)
+        axes.grid(axis="y")
+    grid[0].legend(loc="lower right" if rising else "best", reverse=True)
+    grid[-1].set_xlabel(label)
+    grid[-1].tick_params(labelbottom=True)
+    for row, (curve, colour) in enumerate(zip(first, (CONTROL, TREATED), strict=True)):
         for tick, count in zip(ticks, curve.at_risk(ticks), strict=True):
             counts.text(tick, row, f"{count:,}", color=colour, fontsize=8, ha="center", va="center")
-    axes.axvline(horizon, color=INK, linestyle=":", linewidth=1)
-    axes.set(xlabel=f"Time ({unit})", ylabel=f"Share {state}", xlim=(0, end), ylim=(0, 1.02), xticks=ticks)
-    axes.tick_params(labelbottom=True)
-    axes.grid(axis="y")
-    axes.legend(loc="best", reverse=True)
     counts.set(ylim=(-0.5, 1.5), frame_on=False)
     counts.set_title("Number at risk", fontsize=8.5, pad=3)
     counts.set_yticks([0, 1], ["Control", "Treated"])
@@ -64,7 +77,9 @@ def forest_plot(subgroups: pd.DataFrame, average: Estimate, label: str) -> Figur
     axes = figure.subplots()
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.axvline(average.value, color=INK, linestyle=":", linewidth=1)
-    axes.errorbar(average.value, 0, xerr=average.margin, fmt="D", color=INK)
+    axes.errorbar(
+        average.value, 0, xerr=np.abs(np.c_[average.interval].T - average.value), fmt="D", color=INK
+    )
     margins = (subgroups["high"] - subgroups["observed"]).to_numpy()
     axes.errorbar(
         subgroups["observed"], rows, xerr=margins, fmt="s", color=TREATED, markersize=4, linewidth=1.2

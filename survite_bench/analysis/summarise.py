@@ -1,0 +1,133 @@
+"""Turn the fits' predictions into an analysis's estimates."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from survite_bench.analysis import evidence, modifiers
+from survite_bench.analysis.baseline import baseline_table
+from survite_bench.analysis.crossfit import CrossFitter, Prediction
+from survite_bench.analysis.fits import Fits
+from survite_bench.analysis.hazard_ratio import log_hazard_ratio
+from survite_bench.analysis.overlap import balance, describe_overlap
+from survite_bench.analysis.rules import check_rules, rule_labels
+from survite_bench.analysis.subgroups import subgroup_effects
+from survite_bench.analysis.unadjusted import by_event, unadjusted_estimates
+from survite_bench.clinical.patients import PatientTable
+from survite_bench.core.errors import ignoring_value_warnings
+from survite_bench.core.estimate import Estimate
+from survite_bench.core.prior import PriorKnowledge, clip_to_rules
+from survite_bench.core.sampling import Sampling
+
+
+def summarise(
+    fits: Fits,
+    fitter: CrossFitter,
+    patients: PatientTable,
+    tables: Sequence[tuple[pd.DataFrame, pd.DataFrame]],
+) -> dict[str, Any]:
+    """Return the fields of `Estimates` that hold numbers.
+
+    `tables` holds the rows as given and their covariates: the cohort's, and then any new patients'.
+    """
+    data, folds, prior = patients.data, fitter.folds, fitter.prior
+    sampling, X = Sampling(data.treatment, patients.clusters), data.X[patients.covariates]
+    effects, scores = fits.predictions[0].effect, fitter.sign * fits.average.scores
+    propensity, weights = fits.average.propensity, fits.average.weights
+    events, sources = (
+        data.event & (data.time <= fitter.estimand.truncation_time),
+        patients.preprocessor.sources,
+    )
+    with threadpool_limits(fitter.threads), ignoring_value_warnings():
+        features = patients.preprocessor.transform(data.X)
+        importance, explained = modifiers.lasso(features, sources, effects, fitter.seed)
+    key = list(importance.query("importance > 0")["covariate"].head(modifiers.KEY_COVARIATES))
+    quarter = evidence.quarters(fits.ranking, folds)
+    half = (quarter + 1) // 2
+    # Methods take patients to be independent, so their intervals lack what clusters add to a mean's margin.
+    extra = np.sqrt(max(sampling.mean(scores).margin ** 2 - Estimate.of_mean(scores).margin ** 2, 0))
+    own, *new = (
+        _columns(each, prior, rows, extra) for each, (_, rows) in zip(fits.predictions, tables, strict=True)
+    )
+    own |= {"propensity": propensity, "score": scores, "fold": folds + 1, "held_out_quarter": quarter.array}
+    return _averages(fits, fitter, sampling) | {
+        "effects": _beside(patients.table, own),
+        "predictions": _beside(tables[1][0], new[0]) if new else None,
+        "log_hazard_ratios": (log_hazard_ratio(data, sampling), log_hazard_ratio(data, sampling, weights)),
+        "heterogeneity_p_value": evidence.heterogeneity_p_value(fits.ranking, scores, folds, sampling)
+        if quarter.notna().any()
+        else 1.0,
+        "groups": evidence.observed_by_group(quarter, effects, scores, sampling),
+        "halves": evidence.observed_by_group(half, effects, scores, sampling),
+        "traits": modifiers.traits(X[key], half),
+        "subgroups": subgroup_effects(X, effects, scores, events, sampling),
+        "baseline": baseline_table(X, data.treatment),
+        "lasso": importance,
+        "lasso_explained": explained,
+        "key_covariates": key,
+        "boxes": modifiers.boxes(X[key], effects),
+        "overlap": describe_overlap(data.treatment, propensity, weights),
+        "balance": balance(features, sources, weights, sampling),
+        "comparison": evidence.compare_methods(fits.held_out, scores, folds, sampling),
+        "failures": fits.failures,
+        "rules": check_rules(prior, data.X, scores, events, sampling),
+    }
+
+
+def _averages(fits: Fits, fitter: CrossFitter, sampling: Sampling) -> dict[str, Any]:
+    """The adjusted and the raw effect on each event. Only the event of interest can be a good one."""
+    estimand, found = fitter.estimand, fits.average
+    adjusted = {"cause": found.cause, "competing": found.competing, "any": found.any_event}
+    rows, fields = [], {}
+    for event, data in by_event(fitter.data).items():
+        *arms, raw = unadjusted_estimates(data, estimand, sampling)
+        sign = fitter.sign if event == "cause" else 1
+        average, raw = (replace(each, value=sign * each.value) for each in (adjusted[event], raw))
+        rows.append(
+            (event, average.value, *average.interval, raw.value, *raw.interval, *(arm.value for arm in arms))
+        )
+        if event == "cause":
+            if sign > 0 and not estimand.competing:
+                most = float(estimand.of_times(np.array([np.inf]))[0])
+                arms = [replace(arm, value=most - arm.value) for arm in arms]
+            fields = {"average": average, "unadjusted": tuple(arms), "raw_difference": raw}
+    columns = [
+        "event",
+        "effect",
+        "low",
+        "high",
+        "raw_difference",
+        "raw_low",
+        "raw_high",
+        "control",
+        "treated",
+    ]
+    table = pd.DataFrame(rows if estimand.competing else [], columns=columns)
+    return fields | {"by_event": table, "average_cautions": list(found.cautions)}
+
+
+def _columns(prediction: Prediction, prior: PriorKnowledge, X: pd.DataFrame, extra: float) -> dict[str, Any]:
+    """The effects, their intervals with the `extra` margin added in quadrature, and what the rules say."""
+    effect, limits = prediction.effect, prediction.interval
+    columns = {"effect": effect}
+    if limits is not None:
+        if extra:
+            wider = effect[:, None] + np.array([-1, 1]) * np.hypot(limits - effect[:, None], extra)
+            limits = clip_to_rules(wider, prior.labels(X))
+        columns["low"], columns["high"] = limits.T
+    return columns | rule_labels(prior, X)
+
+
+def _beside(table: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
+    """The row numbers and our columns, then the table's own. One of those that clashes gets a prefix."""
+    ours = pd.DataFrame({"row": table.index, **columns}, index=table.index)
+    renamed = {}
+    for name in ours.columns.intersection(table.columns):
+        renamed[name] = name
+        while renamed[name] in table:
+            renamed[name] = f"input_{renamed[name]}"
+    return pd.concat([ours, table.rename(columns=renamed)], axis=1)
