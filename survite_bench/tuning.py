@@ -64,6 +64,7 @@ def tune(
     >>> len(tune(sb.make_method("cox_per_arm"), draw.train, context, trials=2).tuning_)
     2
     """
+    method.require_estimand(context.estimand)
     history: list[dict[str, Any]] = [
         {"params": params, "weight": 0.0, "chosen": False}
         for params in _settings(method, trials, fixed, context.seed)

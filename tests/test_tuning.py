@@ -139,6 +139,11 @@ def test_if_every_candidate_fails_the_first_error_is_raised(task):
         tune(Guess(effect=-1), *task, trials=5, fixed=["effect"])
 
 
+def test_a_method_that_knows_no_competing_event_is_not_tuned_for_one(task):
+    with pytest.raises(sb.Unavailable, match="adapt"):
+        tune(Guess(), task[0], sb.Context(sb.TimeLost(1), validation=task[1].validation), trials=2)
+
+
 def test_a_choice_needs_validation_rows(task):
     with pytest.raises(sb.InputError, match="validation rows"):
         tune(Guess(), task[0], sb.Context(sb.RMST(1)), trials=2)
