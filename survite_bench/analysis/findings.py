@@ -117,7 +117,7 @@ def results(analysis: Estimates) -> list[str]:
         verdicts = [
             f"{count} {verdict}" for verdict, count in analysis.rules["verdict"].value_counts().items()
         ]
-        sentences.append(f"Prior rules cover {covered} of patients: {joined(verdicts)}.")
+        sentences.append(f"Prior rules cover {covered} of patients. Their verdicts: {joined(verdicts)}.")
     return list(filter(None, sentences))
 
 

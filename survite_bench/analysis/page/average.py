@@ -171,7 +171,7 @@ def baseline(analysis: Estimates) -> list[Block]:
         [
             Column.text("covariate", "Covariate"),
             *(
-                Column(arm, f"{name}, n = {size:,}", str)
+                Column.text(arm, f"{name}, n = {size:,}")
                 for arm, name, size in zip(ARMS, _arm_names(analysis), sizes, strict=True)
             ),
             Column("difference", "SMD", fixed(2)),
