@@ -23,7 +23,7 @@ lint: $(READY)
 
 docs: $(READY)
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/site
-	@echo "Open build/site/docs/index.html"
+	@echo "Open build/site/index.html"
 
 pictures: $(READY)
 	$(BIN)/python docs/draw_pictures.py

@@ -6,6 +6,8 @@ site as they do on a code host. The pages hold no Sphinx markup: it is added her
 
 import posixpath
 import re
+from pathlib import Path
+from typing import Any
 
 from survite_bench import __version__
 from survite_bench.plugins.builtin import DATASETS, METHODS
@@ -26,7 +28,7 @@ smartquotes = False  # It would turn a flag's two hyphens into a dash.
 default_role = "literal"
 toc_object_entries_show_parents = "hide"
 
-autodoc_typehints = "none"
+autodoc_typehints = "signature"
 autodoc_member_order = "bysource"
 autodoc_default_options = {"exclude-members": "model_config, model_post_init, set_fit_request"}
 numpydoc_show_class_members = False
@@ -71,5 +73,12 @@ def _add_markup(app: object, page: str, source: list[str]) -> None:
         source[0] += "\n```{toctree}\n:hidden:\n:glob:\n\n*/*\n```\n"
 
 
+def _write_front_page(app: Any, error: object) -> None:
+    Path(app.outdir, "index.html").write_text(
+        '<meta http-equiv="refresh" content="0; url=docs/index.html">\n'
+    )
+
+
 def setup(app) -> None:
+    app.connect("build-finished", _write_front_page)
     app.connect("source-read", _add_markup)

@@ -1,8 +1,8 @@
 """Run the published studies, and keep their scores and reports: ``make reports``.
 
 Each study's scores go into the package, compressed, and its ``report.md`` here. A row is fitted only if the
-published study lacks it, or has another version of it. Stored cells under ``runs/published`` are reused, so an
-interrupted run resumes. Name studies to publish only those, and add ``--afresh`` to fit every row again.
+published study lacks it, or has another version of it. Stored cells under ``runs/published`` are reused, so
+an interrupted run resumes. Name studies to publish only those, and add ``--afresh`` to fit every row again.
 """
 
 import shutil
@@ -15,7 +15,7 @@ from survite_bench.runner.store import Store
 from survite_bench.studies.builtin import PUBLISHED, STUDIES, titled
 
 REPORTS = Path("reports")
-# These rows are in the repository's methods/, and need R or other packages, so no built-in study can name them.
+# These rows are in the repository's methods/, and need R or other packages, so no study file names them.
 DROP_INS = {"arena": ["grf_csf", "bart_aft", "survival_boost", "deephit"], "competing": ["survival_boost"]}
 WITH_PREDICTIONS = ("arena", "development", "selection", "competing")
 

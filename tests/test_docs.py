@@ -124,7 +124,7 @@ def check_toml(settings):
     else:
         study = sb.Study(**{"methods": ["cox"]} | settings)
         assert plan_scenarios(study, Path())
-        for row in study.rows():
+        for row in study.pooled() or study.rows():
             sb.make_method(row.name, **row.params)
 
 

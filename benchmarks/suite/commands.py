@@ -1,5 +1,6 @@
 """Start-up, the analysis of a cohort, and the commands that work from published scores."""
 
+import contextlib
 import subprocess
 import sys
 import time
@@ -57,11 +58,19 @@ class Published(InFolder):
     """Whole commands, from start-up, that fit no rival."""
 
     param_names = ("study",)
-    params = (("paper", "leaderboard", "trials", "arena", "prior_coverage"),)
+    params = (("paper", "leaderboard", "trials", "arena", "prior_coverage", "regimes", "competing"),)
 
     def time_new_row(self, study: str) -> None:
         """Cox's fits take a few milliseconds each, so nearly all of this is the harness."""
         _command("run", study, "--methods", "cox", "--against", "published", "--out", self.folder)
+
+    def track_seconds_to_run_again(self, study: str) -> float:
+        self.time_new_row(study)
+        start = time.perf_counter()
+        self.time_new_row(study)
+        return time.perf_counter() - start
+
+    track_seconds_to_run_again.unit = "seconds"  # type: ignore[attr-defined]
 
     def time_report(self, study: str) -> None:
         _command("report", f"published:{study}", "--out", self.folder)
@@ -71,6 +80,21 @@ class Published(InFolder):
 
     def time_figure(self, study: str) -> None:
         _command("figure", f"published:{study}", "--out", self.folder / "figure.pdf")
+
+
+class Plugins(InFolder):
+    """A user's own selector and metric, on published predictions."""
+
+    param_names = ("kind",)
+    params = (("selector", "metric"),)
+
+    def time_own_plugin(self, kind: str) -> None:
+        with contextlib.chdir(self.folder):
+            _command("new", kind, "mine")
+            if kind == "selector":
+                _command("run", "selection", "--methods", "mine", "--against", "published")
+            else:
+                _command("report", "published:arena", "--metric", "mine")
 
 
 class Outside(InFolder):

@@ -83,6 +83,7 @@ class Earlier:
         for scenario in manifest.scenarios:
             if scenario.name in scenarios:
                 matching.require_same_scenario(scenario, scenarios[scenario.name])
+                scenario.resemblance = scenarios[scenario.name].resemblance  # which is slow to work out
             elif may_add:
                 added.append(scenario.name)
             else:

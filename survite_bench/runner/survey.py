@@ -112,7 +112,8 @@ class Draws:
                 draw = self._make(record.name, 0)
             record.code |= code
         with blaming(f"Data set {record.dataset}"):
-            record.summary, record.resemblance = scenario.dataset.summary, scenario.dataset.resemblance()
+            record.summary = scenario.dataset.summary
+            record.resemblance = record.resemblance or scenario.dataset.resemblance()
         record.first_draw = draw.planned.profile
         return draw
 

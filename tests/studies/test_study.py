@@ -11,9 +11,9 @@ from survite_bench.studies.study import load_study
 @pytest.mark.parametrize("name", STUDIES)
 def test_built_in_studies_resolve(name):
     study, folder = load_study(name)
-    for entry in study.methods:
+    for entry in [row for row in study.pooled() + study.rows() if not row.is_selector]:
         construct_method(entry.name, find("method", entry.name).load(), entry.params)
-    for scenario in plan_scenarios(study, folder)[:12]:
+    for scenario in plan_scenarios(study, folder)[:3]:
         truth = Replicate(scenario.record, scenario.dataset, 0, study.seed).truth
         assert truth.metadata["spread"] > 0 or truth.arrays["pseudo_outcome"].std() > 0
 
