@@ -10,7 +10,7 @@ from survite_bench.forest.base import Forest
 from survite_bench.forest.grid import Steps
 
 
-@compiled("void(i4[:, ::1], u1[::1], u4[::1], u4[::1], f8[:, ::1])", nogil=True, error_model="numpy")
+@compiled("void(i4[:, ::1], u1[::1], u4[::1], u4[::1], f8[:, ::1])")
 def _add_neighbours(
     nodes: Integers, outcomes: Integers, rows: Integers, leaves: Integers, weights: Floats
 ) -> None:

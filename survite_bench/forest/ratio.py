@@ -1,6 +1,5 @@
 """The generalised forest: at each x it solves ``E[numerator - denominator * ratio | x] = 0``."""
 
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -12,19 +11,17 @@ from survite_bench.forest.base import Forest
 from survite_bench.forest.tree import LEAF
 
 
-@compiled("f8[:, ::1](i4[:, ::1], u4[::1], f8[:, ::1])", nogil=True)
-def _leaf_means(nodes: Integers, members: Integers, targets: Floats) -> Floats:
-    means = np.zeros((len(nodes), 2))
+@compiled("void(i4[:, ::1], u4[::1], f8[:, ::1], f8[:, ::1])")
+def _add_members(nodes: Integers, members: Integers, targets: Floats, means: Floats) -> None:
     for node in range(len(nodes)):
         if nodes[node, 0] == LEAF:
-            inside = members[nodes[node, 1] : nodes[node, 2]]
-            for member in inside:
-                means[node, 0] += targets[member, 0] / len(inside)
-                means[node, 1] += targets[member, 1] / len(inside)
-    return means
+            size = nodes[node, 2] - nodes[node, 1]
+            for position in range(nodes[node, 1], nodes[node, 2]):
+                means[node, 0] += targets[members[position], 0] / size
+                means[node, 1] += targets[members[position], 1] / size
 
 
-@compiled("void(f8[:, ::1], u4[::1], u4[::1], f8[:, ::1])", nogil=True)
+@compiled("void(f8[:, ::1], u4[::1], u4[::1], f8[:, ::1])")
 def _add_leaves(means: Floats, rows: Integers, leaves: Integers, totals: Floats) -> None:
     for position, row in enumerate(rows):
         totals[row, 0] += means[leaves[position], 0]
@@ -54,8 +51,13 @@ class RatioForest(Forest):
         targets = np.column_stack([residual / self.scale_, denominator]) / denominator.mean()
         everyone = np.ones(len(features), bool)
         kinds = (everyone, everyone) if treatment is None else (treatment == 0, treatment == 1)
-        summarise = partial(_leaf_means, targets=targets)
-        self._grow(features, targets, 0, kinds, self.leaf_size, clusters, summarise)
+
+        def leaf_means(nodes: Integers, members: Integers) -> Floats:
+            means = np.zeros((len(nodes), 2))
+            _add_members(nodes, members, targets, means)
+            return means
+
+        self._grow(features, targets, 0, kinds, self.leaf_size, clusters, leaf_means)
         return self
 
     def predict(self, features: Floats, out_of_bag: Rows | None = None) -> Floats:

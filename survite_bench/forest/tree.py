@@ -1,4 +1,4 @@
-"""Grow one honest tree, and find a row's leaf. Everything here is compiled.
+"""Grow one honest tree, and find a row's leaf.
 
 A tree draws half of the rows. Half of those choose its splits, and the rest, its *members*, fill its
 leaves (Athey, Tibshirani and Wager 2019).
@@ -29,7 +29,7 @@ _MARGIN = 1 + 1e-9
 _LEAST_GAIN = 1e-12
 
 
-@compiled("u8(i8, i8)", inline="always")
+@compiled("u8(i8, i8)", inner=True)
 def _random_bits(key: int, counter: int) -> np.uint64:
     """SplitMix64's output number `counter` for a key: random numbers with no state to share or store."""
     bits = np.uint64(key) + np.uint64(counter + 1) * np.uint64(0x9E3779B97F4A7C15)
@@ -38,18 +38,22 @@ def _random_bits(key: int, counter: int) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
-@compiled("u4[::1](u4[::1], u4[::1], i8, i8)", nogil=True)
-def half(rows: Integers, clusters: Integers, key: int, side: int) -> Integers:
-    """Select the rows whose coin, fixed by `key` and the row's cluster, falls on `side` (0 or 1)."""
-    chosen = np.empty_like(rows)
+@compiled("i8(u4[::1], u4[::1], i8, i8, u4[::1])")
+def _choose_half(rows: Integers, clusters: Integers, key: int, side: int, chosen: Integers) -> int:
     count = 0
     for row in rows:
         chosen[count] = row
         count += np.int64(_random_bits(key, clusters[row]) >> np.uint64(63)) == side
-    return chosen[:count]
+    return count
 
 
-@compiled("void(u4[::1], f8[:, ::1], f8[:, ::1])", error_model="numpy")
+def half(rows: Integers, clusters: Integers, key: int, side: int) -> Integers:
+    """Select the rows whose coin, fixed by `key` and the row's cluster, falls on `side` (0 or 1)."""
+    chosen = np.empty_like(rows)
+    return chosen[: _choose_half(rows, clusters, key, side, chosen)]
+
+
+@compiled("void(u4[::1], f8[:, ::1], f8[:, ::1])", inner=True)
 def _ratio_residuals(rows: Integers, targets: Floats, labels: Floats) -> None:
     """Residuals of ``numerator - denominator * ratio`` at the node's own ratio."""
     numerator = denominator = 0.0
@@ -62,17 +66,18 @@ def _ratio_residuals(rows: Integers, targets: Floats, labels: Floats) -> None:
         labels[position, 1] = targets[row, 1]
 
 
-@compiled("void(u4[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1])", error_model="numpy")
+@compiled("void(u4[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1])", inner=True)
 def _log_rank_residuals(rows: Integers, targets: Floats, labels: Floats, table: Floats) -> None:
     """Observed minus expected events under the node's Nelson-Aalen hazard. `table` is working space."""
-    table[:] = 0.0
+    for index in range(len(table)):
+        table[index, 0] = table[index, 1] = 0.0
     for row in rows:
         step = np.uint32(targets[row, 0])
         table[step, 0] += 1.0
         table[step, 1] += targets[row, 1]
     at_risk, cumulative = float(len(rows)), 0.0
     for index in range(len(table)):
-        cumulative += table[index, 1] / max(at_risk, 1.0)
+        cumulative += table[index, 1] / (at_risk if at_risk > 1 else 1.0)
         at_risk -= table[index, 0]
         table[index, 0] = cumulative
     for position, row in enumerate(rows):
@@ -83,7 +88,7 @@ def _log_rank_residuals(rows: Integers, targets: Floats, labels: Floats, table: 
 
 @compiled(
     "UniTuple(i8, 2)(u1[:, ::1], u4[::1], u4[::1], f8[:, ::1], i8[::1], i8, i8, f8[:, :, ::1], i8[:, ::1])",
-    error_model="numpy",
+    inner=True,
 )
 def _best_split(
     codes: Integers,
@@ -97,8 +102,10 @@ def _best_split(
     counts: Integers,
 ) -> tuple[int, int]:
     """The best column and its last bin on the left, or `LEAF`. `sums` and `counts` are working space."""
-    sums.reshape(-1)[:] = 0.0
-    counts.reshape(-1)[:] = 0
+    for slot in range(len(columns)):
+        for code in range(BINS):
+            sums[slot, code, 0] = sums[slot, code, 1] = 0.0
+            counts[slot, code] = 0
     total_weight = 0.0
     for position, row in enumerate(rows):
         residual, weight, kind = labels[position, 0], labels[position, 1], kinds[row]
@@ -135,7 +142,7 @@ def _best_split(
     return int(columns[best_slot]), (best_bin + next_bin - 1) // 2
 
 
-@compiled("i8(u1[:, ::1], u4[::1], i8, i8, u4[::1])")
+@compiled("i8(u1[:, ::1], u4[::1], i8, i8, u4[::1])", inner=True)
 def _partition(codes: Integers, rows: Integers, column: int, last_bin: int, spare: Integers) -> int:
     """Move the left child's rows to the front, in order and without a branch, and count them."""
     left = right = np.uint64(0)
@@ -150,9 +157,81 @@ def _partition(codes: Integers, rows: Integers, column: int, last_bin: int, spar
 
 
 @compiled(
-    "Tuple((i4[:, ::1], u4[::1]))(u1[:, ::1], f8[:, ::1], i8[::1], i8, i8, i8, i8, u4[::1], u4[::1], i8)",
-    nogil=True,
+    "i8(u1[:, ::1], f8[:, ::1], i8[::1], i8, i8, i8, u4[::1], u4[::1], i4[:, ::1],"
+    "i8[:, ::1], u4[::1], u4[::1], f8[:, ::1], f8[:, ::1], f8[:, :, ::1], i8[:, ::1])"
 )
+def _split_nodes(
+    codes: Integers,
+    targets: Floats,
+    kinds: Integers,
+    least_first: int,
+    least_second: int,
+    key: int,
+    splitters: Integers,
+    members: Integers,
+    nodes: Integers,
+    waiting: Integers,
+    columns: Integers,
+    spare: Integers,
+    labels: Floats,
+    table: Floats,
+    sums: Floats,
+    counts: Integers,
+) -> int:
+    """Fill `nodes`, and count them. The later arguments are working space.
+
+    A row of `waiting` is a node, the range of its `splitters` and the range of its `members`. The last
+    comes first, so that a subtree's rows stay in the processor's cache.
+    """
+    draws, size, top = len(codes), 1, 1
+    while top:
+        top -= 1
+        node, start, end = waiting[top, 0], waiting[top, 1], waiting[top, 2]
+        first_member, end_member = waiting[top, 3], waiting[top, 4]
+        nodes[node, 0], nodes[node, 1], nodes[node, 2] = LEAF, first_member, end_member
+        rows = splitters[start:end]
+        total = 0
+        for row in rows:
+            total += kinds[row]
+        first, second = total & (SECOND_KIND - 1), total >> 32
+        if first < 2 * least_first or second < 2 * least_second or end_member - first_member < 2:
+            continue
+        first, second = int(LEAST_SHARE * first), int(LEAST_SHARE * second)
+        least = first if first > least_first else least_first
+        least += (second if second > least_second else least_second) * SECOND_KIND
+        if len(table) > 1:
+            _log_rank_residuals(rows, targets, labels, table)
+        else:
+            _ratio_residuals(rows, targets, labels)
+        for slot in range(len(sums)):
+            draws += 1
+            bits = _random_bits(key, draws) >> np.uint64(32)
+            other = slot + np.int64((bits * np.uint64(len(columns) - slot)) >> np.uint64(32))
+            columns[slot], columns[other] = columns[other], columns[slot]
+        column, last_bin = _best_split(
+            codes, rows, columns[: len(sums)], labels, kinds, total, least, sums, counts
+        )
+        if column == LEAF:
+            continue
+        middle = start + _partition(codes, rows, column, last_bin, spare)
+        inside = members[first_member:end_member]
+        middle_member = first_member + _partition(codes, inside, column, last_bin, spare)
+        # A child with no members could predict nothing, so its sibling takes the parent's place.
+        left = right = node
+        if first_member < middle_member < end_member:
+            left, right = size, size + 1
+            nodes[node, 0], nodes[node, 1], nodes[node, 2] = column, last_bin, left
+            size += 2
+        if middle_member < end_member:
+            waiting[top, 0], waiting[top, 1], waiting[top, 3] = right, middle, middle_member
+            top += 1
+        if first_member < middle_member:
+            waiting[top, 0], waiting[top, 1], waiting[top, 2] = left, start, middle
+            waiting[top, 3], waiting[top, 4] = first_member, middle_member
+            top += 1
+    return size
+
+
 def grow(
     codes: Integers,
     targets: Floats,
@@ -186,69 +265,21 @@ def grow(
     """
     splitters, members = half(sample, clusters, key, 0), half(sample, clusters, key, 1)
     nodes = np.empty((2 * len(splitters) + 1, 3), np.int32)
-    spans = np.empty((len(nodes), 4), np.int64)
-    spans[0] = 0, len(splitters), 0, len(members)
+    waiting = np.empty((len(splitters) + 1, 5), np.int64)
+    waiting[0] = 0, 0, len(splitters), 0, len(members)
+    columns, spare = np.arange(codes.shape[1], dtype=np.uint32), np.empty_like(sample)
     labels, table = np.empty((len(splitters), 2)), np.empty((steps + 1, 2))
     sums, counts = np.empty((tried, BINS, 2)), np.empty((tried, BINS), np.int64)
-    spare, columns = np.empty_like(sample), np.arange(codes.shape[1]).astype(np.uint32)
-    draws, size = len(codes), 1
-    # Depth first, so that a subtree's rows stay in the processor's cache.
-    waiting = [0]
-    while waiting:
-        node = waiting.pop()
-        start, end, first_member, end_member = spans[node]
-        nodes[node] = LEAF, first_member, end_member
-        rows = splitters[start:end]
-        total = 0
-        for row in rows:
-            total += kinds[row]
-        first, second = total % SECOND_KIND, total // SECOND_KIND
-        if first < 2 * least_first or second < 2 * least_second or end_member - first_member < 2:
-            continue
-        least = max(least_first, int(LEAST_SHARE * first))
-        least += max(least_second, int(LEAST_SHARE * second)) * SECOND_KIND
-        if steps:
-            _log_rank_residuals(rows, targets, labels, table)
-        else:
-            _ratio_residuals(rows, targets, labels)
-        for slot in range(tried):
-            draws += 1
-            other = slot + np.int64(
-                ((_random_bits(key, draws) >> np.uint64(32)) * np.uint64(len(columns) - slot))
-                >> np.uint64(32)
-            )
-            columns[slot], columns[other] = columns[other], columns[slot]
-        column, last_bin = _best_split(
-            codes, rows, columns[:tried], labels, kinds, total, least, sums, counts
-        )
-        if column == LEAF:
-            continue
-        middle = start + _partition(codes, rows, column, last_bin, spare)
-        middle_member = first_member + _partition(
-            codes, members[first_member:end_member], column, last_bin, spare
-        )
-        left, right = (start, middle, first_member, middle_member), (middle, end, middle_member, end_member)
-        if first_member < middle_member < end_member:
-            nodes[node] = column, last_bin, size
-            spans[size], spans[size + 1] = left, right
-            waiting.append(size + 1)
-            waiting.append(size)
-            size += 2
-        else:
-            # A child with no members could predict nothing, so its sibling takes the parent's place.
-            spans[node] = left if middle_member == end_member else right
-            waiting.append(node)
+    working = waiting, columns, spare, labels, table, sums, counts
+    size = _split_nodes(
+        codes, targets, kinds, least_first, least_second, key, splitters, members, nodes, *working
+    )
     return nodes[:size].copy(), members
 
 
-@compiled("u4[::1](i4[:, ::1], u1[:, ::1], u4[::1])", nogil=True)
-def leaves_of(nodes: Integers, codes: Integers, rows: Integers) -> Integers:
-    """Find the leaf that each of `rows` falls in.
-
-    All rows go down one level at a time, which avoids mispredicted branches and overlaps memory reads.
-    """
-    leaves = np.zeros(len(rows), np.uint32)
-    moving = np.arange(len(rows)).astype(np.uint32)
+@compiled("void(i4[:, ::1], u1[:, ::1], u4[::1], u4[::1], u4[::1])")
+def _descend(nodes: Integers, codes: Integers, rows: Integers, leaves: Integers, moving: Integers) -> None:
+    """Move all rows down one level at a time, which avoids mispredicted branches and overlaps reads."""
     count = len(rows) if nodes[0, 0] != LEAF else 0
     while count:
         kept = np.uint64(0)
@@ -259,4 +290,10 @@ def leaves_of(nodes: Integers, codes: Integers, rows: Integers) -> Integers:
             moving[kept] = position
             kept += np.uint64(nodes[child, 0] != LEAF)
         count = int(np.int64(kept))
+
+
+def leaves_of(nodes: Integers, codes: Integers, rows: Integers) -> Integers:
+    """Find the leaf that each of `rows` falls in."""
+    leaves = np.zeros(len(rows), np.uint32)
+    _descend(nodes, codes, rows, leaves, np.arange(len(rows), dtype=np.uint32))
     return leaves

@@ -1,17 +1,25 @@
 """Gibbs sampling of which terms are in a model, under a quadratic log likelihood.
 
-The coefficients are integrated out with the sweep operator. Only the swept rows are stored, so the
-evidence for a term costs O(1), and moving one in or out costs O(terms x included terms).
+The coefficients are integrated out with the sweep operator, in its square-root form. The evidence for a
+term then costs O(1), and moving one in or out costs O(terms x included terms). A model is three arrays,
+each with a column for every term:
+
+- `pivots` has the precision of a term that is out, and minus the variance of one that is in.
+- `targets` has the score of a term that is out, and the mean of one that is in.
+- `rows` has U times a term's information with the included terms if it is out, and minus its column of U
+  if it is in.
+
+U is a square matrix such that U'U is the covariance of the included terms.
 """
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
-from survite_bench.arrays import Flags, Floats, Integers
+from survite_bench.arrays import Floats, Integers
 from survite_bench.core.compiled import compiled
 
 CAPACITY = 160  # The most terms in a model at once.
@@ -21,8 +29,6 @@ TAIL_FREEDOM = 4.0  # The slabs are Student's t.
 # Where the data separate perfectly, the likelihood has a slope and no curvature. A coefficient and its
 # prior variance would then drive each other to infinity.
 MOST_VARIANCE = 100.0
-
-_VECTOR, _MATRIX, _INDICES, _FLAGS = numba.f8[::1], numba.f8[:, ::1], numba.i8[::1], numba.b1[::1]
 
 
 @dataclass(frozen=True)
@@ -64,112 +70,112 @@ class Posterior:
     draws: Floats
 
 
-@compiled(numba.i8(numba.i8, numba.i8, _MATRIX, _MATRIX, _INDICES, _VECTOR, _VECTOR), fastmath=True)
-def _sweep_operator(
+@compiled("i8(i8, i8, f8[:, ::1], f8[:, ::1], i8[::1], f8[::1], f8[::1])", inner=True, fastmath=True)
+def _sweep(
     term: int, size: int, information: Floats, rows: Floats, order: Integers, pivots: Floats, targets: Floats
 ) -> int:
-    """Sweep a term in or out, and return the model's new size.
-
-    For a term that is out, `pivots` and `targets` hold its precision and score given the model. For
-    one that is in, they hold minus its variance, and its mean. `order` names the term of each row.
-    """
-    pivot, count = pivots[term], len(pivots)
-    sign = 1.0 if pivot > 0 else -1.0
-    if pivot > 0:
-        line = information[term].copy()
+    """Sweep a term in or out, and return the model's new size. `order` lists the included terms."""
+    count = len(pivots)
+    if pivots[term] > 0:
+        # The term gets a new last row.
+        last, sign, root = size, 1.0, math.sqrt(pivots[term])
+        for other in range(count):
+            rows[last, other] = information[term, other] / root
         for slot in range(size):
-            weight = information[term, order[slot]]
+            rows[last, order[slot]] = 0.0
+        for row in range(size):
+            weight = rows[row, term] / root
             for other in range(count):
-                line[other] -= weight * rows[slot, other]
-        for slot in range(size):
-            line[order[slot]] = rows[slot, term]
+                rows[last, other] -= weight * rows[row, other]
+            rows[row, term] = 0.0
+        rows[last, term], order[last] = -1 / root, term
+        target, pivot, own = targets[term] / root, -1 / pivots[term], targets[term] / pivots[term]
     else:
-        slot = int(np.argmax(order[:size] == term))
-        line = rows[slot].copy()
-        size -= 1
-        order[slot] = order[size]
-        for other in range(count):
-            rows[slot, other] = rows[size, other]
-    for slot in range(size):
-        weight = rows[slot, term] / pivot
-        for other in range(count):
-            rows[slot, other] -= weight * line[other]
-        rows[slot, term] = sign * weight
-    target = targets[term] / pivot
+        # Givens rotations leave the term in the last row alone, as if it had been the last to come in.
+        last, sign = size - 1, -1.0
+        for row in range(last):
+            if order[row] == term:
+                order[row] = order[last]
+            if rows[row, term] != 0:
+                length = math.hypot(rows[row, term], rows[row + 1, term])
+                sine, cosine = rows[row, term] / length, rows[row + 1, term] / length
+                for other in range(count):
+                    upper, lower = rows[row, other], rows[row + 1, other]
+                    rows[row, other] = cosine * upper - sine * lower
+                    rows[row + 1, other] = sine * upper + cosine * lower
+        for row in range(last):
+            rows[row, term] = 0.0
+            for slot in range(last):
+                rows[row, term] -= rows[row, order[slot]] * information[term, order[slot]]
+        target, pivot = -targets[term] / rows[last, term], 1 / (rows[last, term] * rows[last, term])
+        own = targets[term] * pivot
     for other in range(count):
-        pivots[other] -= line[other] ** 2 / pivot
-        targets[other] -= line[other] * target
-    pivots[term], targets[term] = -1 / pivot, sign * target
-    if pivot < 0:
-        return size
-    for other in range(count):
-        rows[size, other] = line[other] / pivot
-    rows[size, term], order[size] = -1 / pivot, term
-    return size + 1
+        pivots[other] -= sign * rows[last, other] * rows[last, other]
+        targets[other] -= sign * rows[last, other] * target
+    pivots[term], targets[term] = pivot, own
+    return size + 1 if sign > 0 else last
 
 
-@compiled(
-    numba.types.Tuple((_INDICES, _VECTOR, _MATRIX))(
-        _MATRIX, _VECTOR, _VECTOR, _VECTOR, _INDICES, _MATRIX, _VECTOR
-    ),
-)
+@compiled("i8(f8[:, ::1], f8[::1], f8[::1], f8[::1], i8, f8[:, ::1], i8[::1], f8[::1], f8[::1], f8[::1])")
 def _gibbs_scan(
     information: Floats,
-    score: Floats,
     variance: Floats,
     odds: Floats,
-    included: Integers,
-    rows: Floats,
     uniform: Floats,
-) -> tuple[Integers, Floats, Floats]:
-    """Update the set of included terms. Returns it, with its coefficients' mean and covariance.
+    start: int,
+    rows: Floats,
+    order: Integers,
+    pivots: Floats,
+    targets: Floats,
+    cumulative: Floats,
+) -> int:
+    """Update the included terms, which are the first `start` of `order`, and return their new number.
 
-    `uniform` holds a random number for each term and two for each swap. Passing numba a generator instead
-    would cost as much as the scan.
+    `pivots` and `targets` start as those of the empty model, and `cumulative` is working space. `uniform`
+    holds a random number for each term and two for each swap: passing a generator would cost as much as the
+    scan.
     """
-    pivots, targets = np.diag(information) + 1 / variance, score.copy()
-    order, size = np.zeros(len(rows), dtype=np.int64), 0
-    for term in included:
-        size = _sweep_operator(term, size, information, rows, order, pivots, targets)
-    for term in range(len(score)):
+    count = len(odds)
+    for slot in range(start):
+        _sweep(order[slot], slot, information, rows, order, pivots, targets)
+    size = start
+    for term in range(count):
         inside = pivots[term] < 0
         if odds[term] == np.inf or (size == len(rows) and not inside):
             continue
         precision = -1 / pivots[term] if inside else pivots[term]
-        log_ratio = min(targets[term] ** 2 / abs(pivots[term]) / 2, 600.0)
-        posterior_odds = odds[term] * np.exp(log_ratio) / np.sqrt(precision * variance[term])
-        if (uniform[term] * (1 + posterior_odds) > 1) != inside:
-            size = _sweep_operator(term, size, information, rows, order, pivots, targets)
+        log_ratio = targets[term] * targets[term] / abs(pivots[term]) / 2
+        ratio = math.exp(log_ratio if log_ratio < 600 else 600.0) / math.sqrt(precision * variance[term])
+        if (uniform[term] * (1 + odds[term] * ratio) > 1) != inside:
+            size = _sweep(term, size, information, rows, order, pivots, targets)
     # Correlated terms, such as steps at neighbouring thresholds, seldom swap one move at a time.
     # So take a term out, and draw its successor from all that are out.
-    cumulative = np.empty(len(score))
     for swap in range(SWAPS if size else 0):
         term = order[int(uniform[-1 - 2 * swap] * size)]
         if odds[term] == np.inf:
             continue
-        size = _sweep_operator(term, size, information, rows, order, pivots, targets)
-        log_ratios = targets**2 / pivots / 2
-        most, total = log_ratios.max(), 0.0
-        for other in range(len(score)):
+        size = _sweep(term, size, information, rows, order, pivots, targets)
+        most = total = 0.0
+        for other in range(count):
+            cumulative[other] = log_ratio = targets[other] * targets[other] / pivots[other] / 2
+            most = log_ratio if log_ratio > most else most
+        for other in range(count):
             if pivots[other] > 0:
-                total += (
-                    odds[other] * np.exp(log_ratios[other] - most) / np.sqrt(pivots[other] * variance[other])
-                )
+                ratio = math.exp(cumulative[other] - most)
+                total += odds[other] / math.sqrt(pivots[other] * variance[other]) * ratio
             cumulative[other] = total
-        term = int(np.searchsorted(cumulative, (1 - uniform[-2 - 2 * swap]) * total))
-        size = _sweep_operator(term, size, information, rows, order, pivots, targets)
-    covariance = np.empty((size, size))
-    for slot in range(size):
-        for other in range(size):
-            covariance[slot, other] = -rows[slot, order[other]]
-    return order[:size].copy(), targets[order[:size]], covariance
+        successor = 0
+        for other in range(count):
+            successor += cumulative[other] < (1 - uniform[-2 - 2 * swap]) * total
+        size = _sweep(successor, size, information, rows, order, pivots, targets)
+    return size
 
 
-@compiled(numba.void(_VECTOR, _VECTOR, _FLAGS, _VECTOR, _INDICES, _INDICES, _VECTOR, _VECTOR, _VECTOR))
+@compiled("void(f8[::1], f8[::1], f8[::1], f8[::1], i8[::1], i8[::1], f8[::1], f8[::1], f8[::1])")
 def _update_odds(
     odds: Floats,
     effects: Floats,
-    inside: Flags,
+    pivots: Floats,
     multiplicity: Floats,
     members: Integers,
     starts: Integers,
@@ -179,16 +185,22 @@ def _update_odds(
 ) -> None:
     """One Metropolis step for each group's effect on the log odds, in place."""
     for group in range(len(effects)):
-        terms = members[starts[group] : starts[group + 1]]
-        count = 0
+        terms, precision = members[starts[group] : starts[group + 1]], 1 / (sd[group] * sd[group])
+        included = 0
         for term in terms:
-            count += inside[term]
-        step = 2 * normal[group] / np.sqrt(1 / sd[group] ** 2 + count / 2)
-        factor = np.exp(step)
-        gain = count * step - step * (effects[group] + step / 2) / sd[group] ** 2
-        for term in terms:
-            gain -= multiplicity[term] * np.log((1 + odds[term] * factor) / (1 + odds[term]))
-        if np.log(1 - uniform[group]) < gain:
+            included += pivots[term] < 0
+        step = 2 * normal[group] / math.sqrt(precision + included / 2)
+        factor = math.exp(step)
+        gain = included * step - step * (effects[group] + step / 2) * precision
+        # Logarithms are slow, so one serves a run of up to 16 terms that have the same multiplicity.
+        ratio, shared = 1.0, 1.0
+        for position in range(len(terms)):
+            term = terms[position]
+            if multiplicity[term] != shared or position & 15 == 0:
+                gain -= shared * math.log(ratio)
+                ratio, shared = 1.0, multiplicity[term]
+            ratio *= (1 + odds[term] * factor) / (1 + odds[term])
+        if math.log(1 - uniform[group]) < gain - shared * math.log(ratio):
             effects[group] += step
             for term in terms:
                 odds[term] *= factor
@@ -210,27 +222,29 @@ def sample_posterior(
     count, slabs = len(score), len(prior.slab_variance)
     odds, effects = prior.odds.copy(), np.zeros(len(prior.group_sd))
     slab_variance, mixing = prior.slab_variance, np.ones(count)
-    included, rows = start, np.empty((CAPACITY, count))
+    included, order, diagonal = start, np.resize(start, CAPACITY), information.diagonal().copy()
+    rows, working = np.empty((CAPACITY, count)), np.empty(count)
     mean, inclusion, total_variance = np.zeros((3, count))
     draws = np.zeros((sweeps, count))
     for sweep in range(-(sweeps // 4), sweeps):
         variance = np.minimum(slab_variance[prior.slab] * mixing, MOST_VARIANCE)
         uniform = random.random(count + 2 * SWAPS)
-        included, centre, covariance = _gibbs_scan(
-            information, score, variance, odds, included, rows, uniform
+        pivots, targets = diagonal + 1 / variance, score.copy()
+        size = _gibbs_scan(
+            information, variance, odds, uniform, len(included), rows, order, pivots, targets, working
         )
-        draw = centre + np.linalg.cholesky(covariance) @ random.standard_normal(len(included))
-        inside = np.zeros(count, dtype=bool)
-        inside[included] = True
+        included = order[:size]
+        centre, root = targets[included], rows[:size].take(included, axis=1)
+        draw = centre + np.linalg.cholesky(root.T @ root) @ random.standard_normal(size)
         noise = random.standard_normal(len(effects)), random.random(len(effects))
         _update_odds(
-            odds, effects, inside, prior.multiplicity, prior.members, prior.starts, prior.group_sd, *noise
+            odds, effects, pivots, prior.multiplicity, prior.members, prior.starts, prior.group_sd, *noise
         )
         # Student's t is a normal whose variance is multiplied by an inverse chi-squared variable.
         slab = prior.slab[included]
         mixing = TAIL_FREEDOM / random.chisquare(TAIL_FREEDOM, count)
         squares = TAIL_FREEDOM + draw**2 / slab_variance[slab]
-        mixing[included] = squares / random.chisquare(TAIL_FREEDOM + 1, len(included))
+        mixing[included] = squares / random.chisquare(TAIL_FREEDOM + 1, size)
         squares = SLAB_FREEDOM * prior.slab_variance + np.bincount(slab, draw**2 / mixing[included], slabs)
         slab_variance = squares / random.chisquare(SLAB_FREEDOM + np.bincount(slab, minlength=slabs))
         if sweep >= 0:
