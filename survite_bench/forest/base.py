@@ -82,6 +82,10 @@ class Forest:
         parts = self._share_out(lambda part: list(grow_pairs(part)), len(keys))
         self.trees_ = [tree for part in parts for tree in part]
 
+    def regions(self, features: Floats) -> Flags:
+        """Tell whether each row is in each leaf of each tree. Shape (n, leaves that hold a row)."""
+        return np.hstack([leaf[:, None] == np.unique(leaf) for _, _, leaf in self._visits(features, None)])
+
     def _visits(
         self, features: Floats, clusters: Integers | None
     ) -> Iterator[tuple[Tree, Integers, Integers]]:

@@ -1,7 +1,6 @@
 """The censoring-robust outcome, and the doubly robust score that is built on it."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,56 +12,12 @@ from survite_bench.core.errors import InputError
 from survite_bench.core.estimands import Estimand
 from survite_bench.core.method import BLOCK_ROWS
 from survite_bench.core.preprocess import Preprocessor
+from survite_bench.core.scores import RobustScores
 from survite_bench.forest import Steps, TimeGrid
 from survite_bench.nuisance.additive import AdditiveBasis, assign_folds
 from survite_bench.nuisance.hazards import HeldOutHazards
 from survite_bench.nuisance.propensity import held_out_propensity
 from survite_bench.seeds import derive
-
-
-@dataclass(frozen=True)
-class RobustScores:
-    """Each patient's doubly robust score for the treatment effect, and the held-out estimates behind it.
-
-    Attributes
-    ----------
-    treatment : array of shape (n,)
-    propensity : array of shape (n,)
-        P(treated | x): as it was given, or else estimated and kept away from 0 and 1.
-    outcome : array of shape (n, 2)
-        The predicted value under control and under treatment.
-    robust_outcome : array of shape (n,)
-        A stand-in for the uncensored outcome, with the same mean given x and the arm if either the model of
-        survival or the model of censoring is right.
-    """
-
-    treatment: Integers
-    propensity: Floats
-    outcome: Floats
-    robust_outcome: Floats
-
-    @property
-    def pseudo_outcome(self) -> Floats:
-        """The augmented inverse-probability score, whose mean given x is the effect. Shape (n,)."""
-        control, treated = self.outcome.T
-        error = self.robust_outcome - np.where(self.treatment, treated, control)
-        return treated - control + error * self.treatment_residual / (self.propensity * (1 - self.propensity))
-
-    @property
-    def treatment_residual(self) -> Floats:
-        """The treatment minus its propensity. Shape (n,)."""
-        return self.treatment - self.propensity
-
-    @property
-    def outcome_residual(self) -> Floats:
-        """The robust outcome minus its mean given x. Its slope on `treatment_residual` is the effect."""
-        control, treated = self.outcome.T
-        return self.robust_outcome - control - self.propensity * (treated - control)
-
-
-def probability_floor(rows: int) -> float:
-    """Give the least probability that is ever divided by. It falls as rows are added, as does its bias."""
-    return min(0.1, 5 / (math.sqrt(rows) * math.log(rows)))
 
 
 def robust_scores(
@@ -105,7 +60,7 @@ def robust_scores(
     (200,)
     """
     models = Nuisances(data, estimand, seed, threads, trees, propensity, clusters)
-    return models.scores(probability_floor(len(data)))[0]
+    return models.scores(np.full((2, 1), models.floor))[0]
 
 
 class Nuisances:
@@ -113,11 +68,13 @@ class Nuisances:
 
     Attributes
     ----------
-    features, basis : arrays with a row for each patient
-        The encoded covariates, and their `AdditiveBasis`.
+    features : array of shape (n, p)
+        The encoded covariates.
     grid : TimeGrid
         The steps in which any event came before the horizon.
     propensity : array of shape (n,)
+    floor : float
+        The least probability that `robust_scores` divides by. It falls as rows are added, as does its bias.
     """
 
     def __init__(
@@ -137,7 +94,8 @@ class Nuisances:
         self.data, self.estimand, treatment = data, estimand, data.treatment
         features = Preprocessor().fit_transform(data.X, data)
         self.features = features = features if features.shape[1] else np.zeros((len(data), 1))
-        self.basis = basis = AdditiveBasis().fit(features).transform(features)
+        self.floor = floor = min(0.1, 5 / (math.sqrt(len(data)) * math.log(len(data))))
+        basis = AdditiveBasis().fit(features).transform(features)
         folds = assign_folds(treatment, seed, codes)
 
         def hazards(name: str, steps: Steps) -> HeldOutHazards:
@@ -162,11 +120,15 @@ class Nuisances:
             features, basis, prognosis, treatment, folds, codes, trees, derive(seed, "propensity"), threads
         )
         # A rare arm's true propensities may be under the floor, which must leave room for them.
-        share, floor = treatment.mean(), probability_floor(len(data))
+        share = treatment.mean()
         self.propensity = np.clip(estimated, min(floor, share / 4), 1 - min(floor, (1 - share) / 4))
 
-    def scores(self, floor: float) -> list[RobustScores]:
-        """Score the cause of interest, then any competing event. No chance of being seen is under `floor`."""
+    def uncensored(self, rows: slice) -> Floats:
+        """Give some rows' chances of not being censored before each step. Shape (rows, steps)."""
+        return np.cumprod(1 - self._censoring.hazards(rows), axis=1)
+
+    def scores(self, floors: Floats) -> list[RobustScores]:
+        """Score the cause, then any competing event. `floors` bounds `uncensored`, by arm and step."""
         data, estimand, count = self.data, self.estimand, len(self._causes)
         # To one cause, a patient whom the other took first is a patient who never has the event.
         observed = [
@@ -176,7 +138,7 @@ class Nuisances:
         for start in range(0, len(data), BLOCK_ROWS):
             rows = slice(start, start + BLOCK_ROWS)
             treated, steps = data.treatment[rows, None] == 1, self.grid.events.of_rows(rows)
-            uncensored = np.maximum(np.cumprod(1 - self._censoring.hazards(rows), axis=1), floor)
+            uncensored = np.maximum(self.uncensored(rows), floors[data.treatment[rows]])
             own, switched = self._expected(rows, False), self._expected(rows, True)
             for cause in range(count):
                 pair = np.column_stack([own[cause][:, 0], switched[cause][:, 0]])

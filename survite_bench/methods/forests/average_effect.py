@@ -8,9 +8,9 @@ from pydantic import PositiveInt
 
 from survite_bench.arrays import Floats
 from survite_bench.core.data import SurvivalData
-from survite_bench.core.estimate import Estimate
 from survite_bench.core.method import Context
 from survite_bench.methods.forests.base import KnownPropensity, ScoreMethod
+from survite_bench.nuisance import average_effects
 
 
 class AverageEffect(ScoreMethod):
@@ -22,8 +22,8 @@ class AverageEffect(ScoreMethod):
     Parameters
     ----------
     weighting : "equal" or "overlap"
-        "equal" gives the augmented inverse-probability estimate of the cohort's average. "overlap" weights
-        a patient by ``e (1 - e)``, for propensity e, which is steadier where an arm is rare.
+        "equal" gives the cohort's average. "overlap" weights a patient by ``e (1 - e)``, for propensity e,
+        which is steadier where an arm is rare.
     trees : int
         The size of each forest behind the scores.
     propensity : float or str, optional
@@ -34,6 +34,8 @@ class AverageEffect(ScoreMethod):
     estimate_ : Estimate
         The average, with its standard error and interval. The interval is not one for a patient's effect,
         so there is no ``predict_interval``.
+    effects_ : AverageEffects
+        Also the effects on a competing event and on any event, and any cautions.
 
     References
     ----------
@@ -49,12 +51,13 @@ class AverageEffect(ScoreMethod):
     True
     """
 
+    version = 2
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {"weighting": ("equal", "overlap")}
 
     def __init__(
         self,
         weighting: Literal["equal", "overlap"] = "equal",
-        trees: PositiveInt = 500,
+        trees: PositiveInt = 100,
         propensity: KnownPropensity = None,
     ) -> None:
         self.weighting = weighting
@@ -63,15 +66,10 @@ class AverageEffect(ScoreMethod):
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
         self.prepare(data, context)
-        scores = self.scores(data, context, self.trees)
-        values = scores.pseudo_outcome
-        if self.weighting == "overlap":
-            weight = scores.treatment_residual**2
-            product = scores.treatment_residual * scores.outcome_residual
-            slope = product.sum() / weight.sum()
-            # The slope plus each row's influence on it, whose spread gives the standard error.
-            values = slope + (product - slope * weight) / weight.mean()
-        self.estimate_ = Estimate.of_mean(values)
+        settings = context.estimand, context.seed, context.threads, self.trees
+        known, overlap = self.known_propensity(data), self.weighting == "overlap"
+        self.effects_ = average_effects(data, *settings, propensity=known, overlap=overlap)
+        self.estimate_ = self.effects_.cause
         return self
 
     def predict_ite(self, X: Any) -> Floats:

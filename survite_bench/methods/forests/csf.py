@@ -57,7 +57,7 @@ class CausalSurvivalForest(ScoreMethod):
     (3, 2)
     """
 
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {"leaf_size": (2, 3, 5, 10, 20, 40, 80)}
+    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {"leaf_size": (5, 10, 20, 40, 80)}
 
     def __init__(
         self, trees: PositiveInt = 2000, leaf_size: PositiveInt = 5, propensity: KnownPropensity = None

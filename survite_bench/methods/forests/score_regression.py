@@ -40,8 +40,8 @@ class ScoreRegression(ScoreMethod):
     """
 
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "leaf_size": (2, 5, 10, 20, 40),
-        "penalty": (0.25, 0.5, 1.0, 2.0),
+        "leaf_size": (5, 10, 20, 40),
+        "penalty": (0.5, 1.0, 2.0),
     }
 
     def __init__(

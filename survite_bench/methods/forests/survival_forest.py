@@ -41,7 +41,7 @@ class SurvivalForest(CurveMethod):
     """
 
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "leaf_size": (2, 3, 5, 10, 20, 40),
+        "leaf_size": (5, 10, 20, 40),
         "per_arm": (False, True),
     }
 
