@@ -54,10 +54,7 @@ def average_effects(
         causes = models.scores(np.minimum(np.cumprod(1 - np.array(pooled), axis=1), floor))
         target = models.propensity * (1 - models.propensity) if overlap else np.ones(rows)
         target /= target.mean()
-        weights = target / np.where(arm, models.propensity, 1 - models.propensity)
-        if propensity is None:
-            weights = np.minimum(weights, rows / np.sqrt(4 * np.bincount(arm))[arm])
-        linear = weights = weights * rows / np.bincount(arm, weights)[arm]
+        linear = weights = target / np.where(arm, models.propensity, 1 - models.propensity)
         if propensity is None:
             linear, weights = balanced_weights(weights, target, models.features, causes, own_seed)
         errors = np.array([cause.error for cause in causes]) * (2 * arm - 1)

@@ -23,13 +23,15 @@ _EVIDENCE = 1.5, 2.5
 def balanced_weights(
     weights: Floats, target: Floats, features: Floats, causes: list[RobustScores], seed: int
 ) -> tuple[Floats, Floats]:
-    """Balance `weights` on linear terms, then also on trees' leaves, and return both results. Shapes (n,).
+    """Bound `weights`, and balance them on linear terms, then also on trees' leaves. Return both results.
 
     Each arm's weights add up to n, and `target`, whose mean is 1, weights the patients to be averaged over.
     The leaves catch steps, curves and interactions. They cost precision, so a cohort that looks randomised
     goes without them.
     """
     treatment, rows = causes[0].treatment, len(features)
+    weights = np.minimum(weights, rows / np.sqrt(4 * np.bincount(treatment))[treatment])
+    weights = weights * rows / np.bincount(treatment, weights)[treatment]
     prognosis = _standardised(np.column_stack([cause.outcome.mean(axis=1) for cause in causes]))
     # Standard normal in a trial, but for the propensity's, whose blend has seen the treatments.
     association = _standardised(treatment) @ np.c_[prognosis, _standardised(causes[0].propensity)] / rows**0.5
