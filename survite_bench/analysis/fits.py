@@ -7,20 +7,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from survite_bench.analysis.crossfit import CrossFitter, Prediction
 from survite_bench.arrays import Floats
 from survite_bench.core.errors import Unavailable, ignoring_value_warnings
 from survite_bench.core.method import Method
+from survite_bench.core.scores import AverageEffects
 from survite_bench.plugins.registry import make_method
 from survite_bench.processes.team import Task, Team
-
-if TYPE_CHECKING:
-    from survite_bench.analysis.average import AverageEffects
 
 
 @dataclass(frozen=True)
@@ -109,7 +107,8 @@ def _noting_failure(name: str, failures: dict[str, str]) -> Iterator[None]:
 
 def _average(fitter: CrossFitter, propensity: Floats | None) -> AverageEffects:
     # The first import after an install compiles the forests, which only the process with this call should do.
-    from survite_bench.analysis.average import average_effects
+    from survite_bench.nuisance import average_effects
 
-    with ignoring_value_warnings():
-        return average_effects(fitter, propensity)
+    settings = fitter.data, fitter.estimand, fitter.seed, fitter.threads
+    with threadpool_limits(fitter.threads), ignoring_value_warnings():
+        return average_effects(*settings, propensity=propensity, clusters=fitter.clusters)

@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import pytest
 
 import survite_bench as sb
-from survite_bench.analysis import average
 from survite_bench.cli import main
 
 SETTINGS = {"time": "days", "event": "died", "treatment": "treated", "method": "cox", "compare": ""}
@@ -14,8 +13,8 @@ SETTINGS |= {"covariates": "all", "jobs": 1}
 
 
 @pytest.fixture(autouse=True)
-def small_forests(monkeypatch):
-    monkeypatch.setattr(average, "robust_scores", partial(average.robust_scores, trees=40))
+def one_split(monkeypatch):
+    monkeypatch.setattr("survite_bench.nuisance.average._MOST_SPLITS", 1)
 
 
 @pytest.fixture(scope="session")
