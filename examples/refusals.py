@@ -45,7 +45,7 @@ KMsurv/std time=time event=rinfct treatment=abdpain
 asaur/hepatoCellular time=OS event=Death treatment=Gender
 asaur/pharmacoSmoking time=ttr event=relapse treatment=grp control=patchOnly
 asaur/prostateSurvival time=survTime event=status event_value=1 competing=2 treatment=grade control=mode
-mstate/ebmt2 time=time event=status event_value=1 competing=2,3,4,5,6 treatment=tcd treated=TCD drop_incomplete=1
+mstate/ebmt2 time=time event=status competing=2,3,4,5,6 treatment=dissub control=AML treated=ALL
 mstate/ebmt3 time=rfstime event=rfsstat treatment=tcd treated=TCD
 mstate/ebmt4 time=srv event=srv.s event_value=1 treatment=proph
 medicaldata/blood_storage time=TimeToRecurrence event=Recurrence treatment=AA drop_incomplete=1

@@ -61,7 +61,9 @@ def holds_numbered_labels(column: pd.Series) -> bool:
 
 def other_times(X: pd.DataFrame, time: Floats) -> dict[str, Floats]:
     """Return, for each column that looks like the time of another event, the sign of its lead over `time`."""
-    found = {name: _as_other_time(as_numbers(X[name]), time) for name in X if _is_measurement(X[name])}
+    # R's NA is a NaN that makes NumPy warn.
+    with np.errstate(invalid="ignore"):
+        found = {name: _as_other_time(as_numbers(X[name]), time) for name in X if _is_measurement(X[name])}
     return {name: signs for name, signs in found.items() if signs is not None}
 
 
