@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from survite_bench.clinical.patients import PatientTable
 from survite_bench.core.estimands import Estimand
 from survite_bench.core.estimate import Estimate
 from survite_bench.core.sampling import Sampling
-from survite_bench.io.patients import PatientTable
 
 LEVEL = 0.05
 

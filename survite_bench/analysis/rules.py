@@ -7,10 +7,10 @@ import pandas as pd
 
 from survite_bench.analysis.evidence import observed_effect
 from survite_bench.arrays import Flags, Floats
+from survite_bench.clinical.names import find_column
 from survite_bench.core.errors import InputError, option
 from survite_bench.core.prior import Condition, Knowledge, PriorKnowledge, Rule
 from survite_bench.core.sampling import Sampling
-from survite_bench.io.names import find_column
 
 
 def read_rules(prior: PriorKnowledge | str | Path | None) -> PriorKnowledge:

@@ -12,7 +12,7 @@ from survite_bench.clinical.outcomes import Outcomes
 from survite_bench.clinical.roles import Roles
 from survite_bench.clinical.rows import count_rows
 from survite_bench.clinical.suspects import holds_dates
-from survite_bench.clinical.times import conversions
+from survite_bench.clinical.times import conversions, require_one_unit
 from survite_bench.core.data import SurvivalData
 from survite_bench.core.errors import InputError, option
 
@@ -29,6 +29,7 @@ def at_landmark(
     """
     outcome, name = read.data, roles.column("treated_at")
     treated, seen = outcome.treatment == 1, began <= outcome.time
+    require_one_unit(name, began[treated], outcome.time[treated])
     if seen[treated].mean() < 0.8:
         raise InputError(
             f"{name!r} is after the end of follow-up for {np.sum(treated & ~seen):,} treated patients. "
@@ -59,7 +60,10 @@ def at_landmark(
         data=data,
         landmark=landmark,
         population=[*read.population, population],
-        rows_left_out=[*read.rows_left_out, f"{count_rows(~kept)} that did not reach the landmark"],
+        rows_left_out=[
+            *read.rows_left_out,
+            f"{count_rows(~kept)} that could not be compared at the landmark",
+        ],
     )
 
 

@@ -14,6 +14,7 @@ from survite_bench.clinical.repeats import refuse_intervals
 from survite_bench.clinical.roles import Roles
 from survite_bench.clinical.rows import complete_rows, count_rows, rows_where
 from survite_bench.clinical.settings import CohortSettings
+from survite_bench.clinical.times import require_one_unit
 from survite_bench.core.data import ARMS, SurvivalData
 from survite_bench.core.errors import InputError, listing
 
@@ -100,6 +101,9 @@ def read_outcomes(
     if settings.competing_time is None:
         require_order(data, marked, marks)
     when = needed["competing_time"][complete].to_numpy() if "competing_time" in needed else data.time
+    # A death after the event says nothing of its unit.
+    if "competing_time" in needed and (within := marked & ~(seen & (when > data.time))).any():
+        require_one_unit(roles.column("competing_time"), when[within], data.time[within])
     data = whichever_first(data, marked, when)
     notes = roles.clock.require_agreement(rows, data, str(event.name))
     roles.clock.refuse_passed_over(rows, data)

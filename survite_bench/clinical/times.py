@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from survite_bench.arrays import Floats, Integers
-from survite_bench.clinical.chance import exclude
+from survite_bench.clinical.chance import exclude, stays_below
 from survite_bench.clinical.names import DEATH, has_word
 from survite_bench.clinical.rows import count_rows, is_blank
 from survite_bench.core.columns import as_labels, as_numbers
@@ -55,6 +55,18 @@ def conversions(time: Floats) -> Iterator[tuple[float, Floats]]:
         yield ratio, 0.015 * time + max(ratio, 1) / 2
 
 
+def require_one_unit(name: str, values: Floats, time: Floats) -> None:
+    """Refuse times within follow-up if nearly all pass its end, or would keep within it if multiplied."""
+    is_coarser = any(
+        stays_below(ratio * values, time + slack, 5) for ratio, slack in conversions(time) if ratio > 1
+    )
+    if is_coarser or np.mean(values > time) > 0.95:
+        raise InputError(
+            f"{name!r} seems to be in {'a longer' if is_coarser else 'a shorter'} unit than the follow-up. "
+            "Give both in the same unit, and from the same time zero."
+        )
+
+
 @dataclass(frozen=True)
 class Clock:
     """Reads columns as time since time zero. With a `start`, the `ends` are dates, and count in `unit`."""
@@ -86,7 +98,8 @@ class Clock:
                 f"{name!r} must hold numbers, in the unit of time. It may hold dates if follow-up is given "
                 f"by {option('start')} and {option('end')}."
             )
-        return numbers
+        own = time_unit(name, None)
+        return numbers * (DAYS_IN[own] / DAYS_IN[self.unit]) if own and self.unit else numbers
 
     def _since_start(self, rows: pd.DataFrame, others: list[str]) -> list[Floats]:
         first, *rest = _day_numbers([rows[name] for name in (self.start, *self.ends, *others)])

@@ -74,6 +74,8 @@ def test_a_competing_event_with_its_own_time_ends_follow_up_then(truth, read):
         data = read(table.assign(first=when), **settings, competing_time="first").data
         assert (data.competing + 2 * data.event).tolist() == truth.cause.tolist()
         assert data.time.tolist() == truth["first"].tolist()
+    with pytest.raises(sb.InputError, match="'first' seems to be in a longer unit"):
+        read(table.assign(first=truth["first"] / 7), **settings, competing_time="first")
     later = read(table, **settings, competing_time="none").data
     assert later.competing.tolist() == ((truth.cause == 1) & (truth.died == 0)).tolist()
 

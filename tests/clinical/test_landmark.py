@@ -72,6 +72,14 @@ def test_a_date_of_treatment_counts_from_the_start(read, given):
     assert given(dated, **settings, treated_at="u") == given(table, treated_at="u")
 
 
+def test_a_time_of_treatment_whose_name_gives_another_unit_is_converted(read, given):
+    table = waiting_list(300)
+    weeks = table.drop(columns="u").assign(weeks_waited=table.u / 7)
+    assert given(weeks, treated_at="weeks_waited", landmark=99.5) == given(
+        table, treated_at="u", landmark=99.5
+    )
+
+
 def test_with_two_treatments_those_who_had_begun_neither_are_left_out(read):
     table = waiting_list(600).dropna().rename(columns={"u": "days_to_treatment"})
     table["treated"] = table.index % 2
@@ -90,7 +98,9 @@ def test_a_dose_and_a_randomised_trials_wait_are_not_asked_about(trial, read):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda t: t.assign(days=t.days / 30), "after the end of follow-up"),
+        (lambda t: t.assign(days=t.days / 365), "'u' seems to be in a shorter unit"),
+        (lambda t: t.assign(u=(t.u / 30.4).round(1)), "'u' seems to be in a longer unit"),
+        (lambda t: t.assign(u=t.u + 300), "after the end of follow-up"),
         (lambda t: t.assign(u=t.u.mask(t.treated.cumsum() == 5)), "'u' is missing in row"),
         (lambda t: t.assign(treated=t.treated & (t.index > 20)), "controls have a time of treatment"),
     ],

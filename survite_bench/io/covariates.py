@@ -1,3 +1,0 @@
-"""Moved to `survite_bench.clinical`."""
-
-from survite_bench.clinical.covariates import *  # noqa: F403
