@@ -112,7 +112,7 @@ DESIGNS = {
         benefit=0, competing_rate=0.5, competing_benefit=-0.9, censoring_rate=0.7, censoring_slope=0.5
     ),
 }
-COHORTS = {200: 100, 1000: 50, 5000: 25}
+COHORTS = {200: 60, 1000: 40, 5000: 20}
 
 
 def measure(name: str, patients: int, cohorts: int, first_seed: int = FIRST_SEED) -> pd.DataFrame:

@@ -36,13 +36,13 @@ def balanced_weights(
     # Standard normal in a trial, but for the propensity's, whose blend has seen the treatments.
     association = _standardised(treatment) @ np.c_[prognosis, _standardised(causes[0].propensity)] / rows**0.5
     part = np.interp(max(*np.abs(association[:-1]), association[-1] - 1), _EVIDENCE, (0, 1))
-    leaves = [np.empty((rows, 0), bool)]
+    leaves = np.empty((rows, 0), bool)
     for number, response in enumerate([treatment * 1.0, *(cause.error for cause in causes)] if part else []):
         forest = RatioForest(_TREES, round(rows**0.8 / 10) + 1, derive(seed, "balance", str(number)))
-        leaves.append(forest.fit(features, response, np.ones(rows)).regions(features))
+        leaves = np.hstack([leaves, forest.fit(features, response, np.ones(rows)).regions(features)])
     terms = np.column_stack([np.ones(rows), prognosis, features])
     sizes = np.r_[0, np.ones(len(causes)), np.full(features.shape[1], features.shape[1])]
-    linear, full = _tilt(weights, target, treatment, terms, _INTERACTION_PENALTY * sizes, np.hstack(leaves))
+    linear, full = _tilt(weights, target, treatment, terms, _INTERACTION_PENALTY * sizes, leaves)
     return linear, linear + part * (full - linear)
 
 
