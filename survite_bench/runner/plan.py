@@ -122,6 +122,7 @@ def plan_scenarios(
                 params=params,
                 sweep={key: params.get(key, estimand.truncation_time) for key in level},
                 estimand=estimand,
+                is_trial=isinstance(dataset, RandomisedTrial),
                 held_out_share=HELD_OUT_SHARE * isinstance(dataset, RandomisedTrial),
                 tags=dataset.tags | scenario.tags,
                 code={f"dial:{key}": digest(path) for key, path in beside_study.items()},

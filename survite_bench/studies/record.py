@@ -29,8 +29,8 @@ class ScenarioRecord(BaseModel):
     which `params` includes. A swept "horizon" is in `estimand` instead. Levels come in the study's order.
     `summary` and `resemblance` are the generator's own, the second for one that imitates a real cohort.
     `code` holds the digests of the user's files that the generator read, and `first_draw` summarises
-    replicate 0. With them, shards that share no draw can still be compared. `held_out_share` is
-    the share of a real trial that each replicate tests, and 0 for a simulation. `tags` are the facts by
+    replicate 0. With them, shards that share no draw can still be compared. A real trial has no true effects,
+    and each replicate tests its `held_out_share`. `tags` are the facts by
     which a report may group scenarios: the generator's own, and those that the study gives. In a study of
     selectors, `pool` holds the labels of the candidates among which they choose.
     """
@@ -47,18 +47,15 @@ class ScenarioRecord(BaseModel):
     resemblance: dict[str, Any] | None = None
     code: dict[str, str] = {}
     first_draw: dict[str, float | int | None] = {}
+    is_trial: bool = False
     held_out_share: float = 0.0
     tags: dict[str, str] = {}
     pool: list[str] = []
 
-    @property
-    def is_trial(self) -> bool:
-        """Whether this is a real trial, which has no true effects."""
-        return self.held_out_share > 0
-
     @model_validator(mode="after")
     def _tags_from_dials(self) -> Self:
-        """Formats 1 and 2 had no tags, and said these two things through their dials."""
+        """Formats 1 and 2 had no tags and no `is_trial`, and said these things in other ways."""
+        self.is_trial |= self.held_out_share > 0
         if "tags" not in self.model_fields_set:
             tags = {"teacher": self.params.get("teacher"), "split": self.params.get("published_split")}
             self.tags = {key: "published" if tag is True else str(tag) for key, tag in tags.items() if tag}
