@@ -26,23 +26,25 @@ class BalancingScore:
     """
 
     def fit(
-        self, basis: Basis, features: Floats, time: Floats, event: Flags, random: np.random.Generator
+        self, basis: Basis, columns: Floats, time: Floats, event: Flags, random: np.random.Generator
     ) -> Self:
-        """Fit the additive model, and the mean and scale of its index."""
+        """Fit the additive model, and the mean and scale of its index. `columns` is from `basis`."""
         timescale = TimeScale().fit(time, event)
-        untreated = role_multipliers(0, 0.0, np.zeros(len(features)))
-        sample = TrainingSet(basis, timescale, features, untreated, timescale.limits(time, event))
+        untreated = role_multipliers(0, 0.0, np.zeros(len(time)))
+        sample = TrainingSet(basis, timescale, columns, untreated, timescale.limits(time, event))
         member = Search(sample, random).grow(rounds=0)
         self._basis = basis
         self._products = [term.factors for term in member.model.terms if term.role == Role.PROGNOSIS]
         self._coefficients = member.mean[: len(self._products)]
-        values = self._index(features)
+        values = self._index(columns)
         self._centre, self._scale = float(values.mean()), max(float(values.std()), 0.01)
         return self
 
-    def transform(self, features: Floats) -> Floats:
+    def transform(self, columns: Floats) -> Floats:
         """Compute each row's score."""
-        return (self._index(features) - self._centre) / self._scale
+        return (self._index(columns) - self._centre) / self._scale
 
-    def _index(self, features: Floats) -> Floats:
-        return in_blocks(lambda rows: self._coefficients @ self._basis.values(rows, self._products), features)
+    def _index(self, columns: Floats) -> Floats:
+        return in_blocks(
+            lambda rows: self._coefficients @ self._basis.values(rows.T, self._products), columns.T
+        )

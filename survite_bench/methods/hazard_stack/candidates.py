@@ -49,26 +49,37 @@ def baseline(sample: TrainingSet) -> Shares:
 
 
 def _evidence(
-    sample: TrainingSet, row: Derivatives, role: Role, left: Sequence[Product], right: Sequence[Product]
-) -> Floats:
+    sample: TrainingSet, row: Derivatives, left: Sequence[Product], right: Sequence[Product]
+) -> dict[Role, Floats]:
     """Approximate, by a score test, the log Bayes factor of each product of a left and a right part."""
-    multipliers = sample.multipliers[role]
-    weight, score = row.shift_shift * multipliers**2, row.shift * multipliers
-    scores, sums, squares = np.zeros((3, len(left), len(right)))
-    for rows in sample.blocks():
-        first, second = (sample.basis.values(sample.features[rows], part) for part in (left, right))
-        scores += (first * score[rows]) @ second.T
-        sums += (first * weight[rows]) @ second.T
-        squares += (first**2 * weight[rows]) @ (second**2).T
-    # The role's constant is fitted with the product, which therefore counts only as far as it varies.
-    means = sums / max(weight.sum(), 1e-12)
-    precision = 1 + SCREEN_VARIANCE * np.maximum(squares - means * sums, 0)
-    return (SCREEN_VARIANCE * (scores - means * score.sum()) ** 2 / precision - np.log(precision)) / 2
+    moments = {role: np.zeros((3, len(left), len(right))) for role in SEARCHED_ROLES}
+    for multipliers, blocks in sample.groups:
+        for rows in blocks:
+            first, second = (sample.basis.values(sample.columns[..., rows], part) for part in (left, right))
+            weighted = first * row.shift_shift[rows]
+            block = (
+                (first * row.shift[rows]) @ second.T,
+                weighted @ second.T,
+                (weighted * first) @ second.T**2,
+            )
+            for role, total in moments.items():
+                if multipliers[role]:  # A searched role's multiplier is 0 or 1.
+                    total += block
+    evidence = {}
+    for role, (scores, sums, squares) in moments.items():
+        # The role's constant is fitted with the product, which therefore counts only as far as it varies.
+        means = sums / max(row.shift_shift @ sample.multipliers[role], 1e-12)
+        precision = 1 + SCREEN_VARIANCE * np.maximum(squares - means * sums, 0)
+        scores = scores - means * (row.shift @ sample.multipliers[role])
+        evidence[role] = (SCREEN_VARIANCE * scores**2 / precision - np.log(precision)) / 2
+    return evidence
 
 
 def _best(merit: Floats, count: int) -> list[int]:
     # Rounded, so that rounding error never chooses between equal candidates.
-    return np.argsort(-merit.round(6), axis=None, kind="stable")[:count].tolist()
+    cost = -merit.round(6).ravel()
+    finalists = np.flatnonzero(cost <= np.sort(cost)[:count].max(initial=-np.inf))
+    return finalists[np.argsort(cost[finalists], kind="stable")[:count]].tolist()
 
 
 def singles(sample: TrainingSet, row: Derivatives, curved: bool) -> Shares:
@@ -78,17 +89,17 @@ def singles(sample: TrainingSet, row: Derivatives, curved: bool) -> Shares:
     factors = [Factor(column, Shape.LINEAR) for column in columns]
     if curved:
         factors += [factor for column in columns for factor in basis.curved(column)]
+    parts = [(factor,) for factor in factors]
+    starts = range(0, len(parts) if len(parts) > MOST_SINGLES else 0, 1000)
+    screens = [_evidence(sample, row, [()], parts[start : start + 1000]) for start in starts]
     chosen: Shares = {}
     for role in filter(sample.has, SEARCHED_ROLES):
-        shares = _evenly([Term(role, (factor,)) for factor in factors], basis)
+        shares = _evenly([Term(role, part) for part in parts], basis)
         terms = list(shares)
-        if len(terms) > MOST_SINGLES:
+        if screens:
             odds = [shares[term] * FAMILIES[family(term, basis)][0] for term in terms]
-            evidence = [
-                _evidence(sample, row, role, [()], [term.factors for term in terms[start : start + 1000]])[0]
-                for start in range(0, len(terms), 1000)
-            ]
-            terms = [terms[best] for best in _best(np.concatenate(evidence) + np.log(odds), MOST_SINGLES)]
+            evidence = np.concatenate([screen[role][0] for screen in screens])
+            terms = [terms[best] for best in _best(evidence + np.log(odds), MOST_SINGLES)]
         chosen |= {term: shares[term] for term in terms}
     return chosen
 
@@ -155,10 +166,13 @@ def products(sample: TrainingSet, row: Derivatives, inclusion: Mapping[Term, flo
     left, right = list(parents), list(children)
     shares = np.outer(list(parents.values()), list(children.values()))
     columns = np.array([child.column for child in right])
-    repeats = np.array([np.any([columns == factor.column for factor in parent], axis=0) for parent in left])
+    repeats = np.zeros(shares.shape, bool)
+    for flags, parent in zip(repeats, left, strict=True):
+        for factor in parent:
+            flags |= columns == factor.column
     chosen: Shares = {}
-    for role in SEARCHED_ROLES:
-        merit = _evidence(sample, row, role, left, [(child,) for child in right]) + np.log(shares)
+    for role, evidence in _evidence(sample, row, left, [(child,) for child in right]).items():
+        merit = evidence + np.log(shares)
         for best in _best(np.where(repeats, -np.inf, merit), min(NEW_PRODUCTS, int((~repeats).sum()))):
             first, second = divmod(best, len(right))
             term = Term(role, tuple(sorted((*left[first], right[second]))))

@@ -10,15 +10,18 @@ Slope terms let effects grow, fade or cross, and keep every curve monotone.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from survite_bench.arrays import Floats, Integers, Rows
 from survite_bench.core.newton import minimise
 from survite_bench.methods.hazard_stack.links import INFINITY, Derivatives, Link
-from survite_bench.methods.hazard_stack.terms import Basis, Role, Term
+from survite_bench.methods.hazard_stack.terms import BOTH_ARMS, Basis, Role, Term
 from survite_bench.methods.hazard_stack.timescale import TimeScale
 
 BLOCK_ROWS = 4096
@@ -32,7 +35,8 @@ class TrainingSet:
 
     Parameters
     ----------
-    features : array of shape (n, p)
+    columns : array of shape (2, p, n)
+        From `Basis.columns`.
     multipliers : array of shape (len(Role), n)
         From `role_multipliers`. A role whose row is 0 gets no terms.
     limits : array of shape (2, n)
@@ -41,7 +45,7 @@ class TrainingSet:
 
     basis: Basis
     timescale: TimeScale
-    features: Floats
+    columns: Floats
     multipliers: Floats
     limits: Integers
 
@@ -49,13 +53,19 @@ class TrainingSet:
         """Tell whether terms of this role can be nonzero in any row."""
         return bool(self.multipliers[role].any())
 
-    def blocks(self) -> Iterator[slice]:
-        """Split the rows into slices that bound the size of a design matrix."""
-        return (slice(start, start + BLOCK_ROWS) for start in range(0, len(self.features), BLOCK_ROWS))
+    @cached_property
+    def groups(self) -> list[tuple[Floats, list[Integers]]]:
+        """Group the rows by their multipliers, and split each group into blocks of at most `BLOCK_ROWS`."""
+        contrasts = self.multipliers[Role.CONTRAST]
+        groups = (np.flatnonzero(contrasts == value) for value in np.unique(contrasts))
+        return [
+            (self.multipliers[:, rows[0]], np.array_split(rows, math.ceil(len(rows) / BLOCK_ROWS)))
+            for rows in groups
+        ]
 
     def design(self, terms: Sequence[Term], rows: Rows) -> Floats:
         """Build the design matrix of some rows, of shape (len(terms), rows)."""
-        return self.basis.design(self.features[rows], self.multipliers[:, rows], terms)
+        return self.basis.design(self.columns[..., rows], self.multipliers[:, rows], terms)
 
 
 class Model:
@@ -130,6 +140,30 @@ class Likelihood:
         information = first @ first.T
         information[split:, split:] += second @ second.T
         return gradient, information
+
+
+def quadratic(sample: TrainingSet, link: Link, terms: Sequence[Term], point: Floats) -> tuple[Floats, Floats]:
+    """Compute `Likelihood.quadratic` on all rows, for many terms.
+
+    Within a group of rows, terms that differ only in their role are multiples of one another. So the sums
+    over rows are taken for the distinct ones, which are about half, and then spread to all.
+    """
+    keys = [(role >= Role.SLOPE, factors) for role, factors in terms]
+    places = {key: place for place, key in enumerate(sorted(dict.fromkeys(keys)))}
+    model = Model(link, sample.timescale, [Term(BOTH_ARMS[slope], factors) for slope, factors in places])
+    place, roles = np.array([places[key] for key in keys]), [term.role for term in terms]
+    weights = np.array([multipliers for multipliers, _ in sample.groups])[:, roles]
+    gradient, halfway = np.zeros(len(terms)), np.empty((len(weights), len(places), len(terms)))
+    for weight, half, (_, blocks) in zip(weights, halfway, sample.groups, strict=True):
+        merged, information = np.bincount(place, weight * point), np.zeros((len(places), len(places)))
+        for rows in blocks:
+            block_gradient, block_information = Likelihood(model, sample, rows).quadratic(merged)
+            gradient += weight * block_gradient[place]
+            information += block_information
+        np.multiply(information.take(place, axis=1), weight, out=half)
+    lines = place[:, None] + len(places) * np.arange(len(weights))
+    spread = csr_array((weights.T.ravel(), lines.ravel(), np.arange(0, lines.size + 1, len(weights))))
+    return gradient, spread @ halfway.reshape(-1, len(terms))
 
 
 def find_mode(likelihood: Likelihood, variance: Floats, start: Floats) -> tuple[Floats, float]:

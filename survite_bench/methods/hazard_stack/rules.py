@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 from scipy.special import log_ndtr, softmax
-from scipy.stats import norm
 
 from survite_bench.arrays import Flags, Floats, Integers
 from survite_bench.methods.hazard_stack.links import Derivatives
@@ -46,4 +45,4 @@ def rule_probability(sign: int, estimate: float, precision: float, prior_trust: 
 def shift_to_sign(effect: Floats, sd: Floats, signed_trust: Floats) -> Floats:
     """Compute how far truncation at 0 moves a normal posterior's mean, times the rule's probability."""
     z = np.sign(signed_trust) * effect / np.maximum(sd, 1e-6)
-    return signed_trust * np.maximum(sd, 1e-6) * np.exp(norm.logpdf(z) - log_ndtr(z))
+    return signed_trust * np.maximum(sd, 1e-6) * np.exp(-(z**2) / 2 - log_ndtr(z)) / np.sqrt(2 * np.pi)

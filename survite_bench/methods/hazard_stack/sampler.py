@@ -18,6 +18,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
 from survite_bench.arrays import Floats, Integers
 from survite_bench.core.compiled import compiled
@@ -80,13 +81,19 @@ def _sweep(
         # The term gets a new last row.
         last, sign, root = size, 1.0, math.sqrt(pivots[term])
         for other in range(count):
-            rows[last, other] = information[term, other] / root
+            rows[last, other] = information[term, other] * (1 / root)
         for slot in range(size):
             rows[last, order[slot]] = 0.0
-        for row in range(size):
-            weight = rows[row, term] / root
+        # Four rows at a time, which halves the traffic to memory. Places past the end get no weight.
+        for a in range(0, size, 4):
+            b, c, d = (a + 1) % size, (a + 2) % size, (a + 3) % size
+            wa, wb = rows[a, term] / root, rows[b, term] / root * (a + 1 < size)
+            wc, wd = rows[c, term] / root * (a + 2 < size), rows[d, term] / root * (a + 3 < size)
             for other in range(count):
-                rows[last, other] -= weight * rows[row, other]
+                rows[last, other] -= (
+                    wa * rows[a, other] + wb * rows[b, other] + wc * rows[c, other] + wd * rows[d, other]
+                )
+        for row in range(size):
             rows[row, term] = 0.0
         rows[last, term], order[last] = -1 / root, term
         target, pivot, own = targets[term] / root, -1 / pivots[term], targets[term] / pivots[term]
@@ -114,6 +121,27 @@ def _sweep(
         targets[other] -= sign * rows[last, other] * target
     pivots[term], targets[term] = pivot, own
     return size + 1 if sign > 0 else last
+
+
+@compiled("void(f8[::1], f8[::1], f8[::1], f8[::1], f8[::1])", inner=True, fastmath={"contract", "reassoc"})
+def _entry_odds(variance: Floats, odds: Floats, pivots: Floats, targets: Floats, weights: Floats) -> None:
+    """Set `weights` in proportion to each term's posterior odds of coming in: 0 for one that is in."""
+    most = 0.0
+    for term in range(len(odds)):
+        weights[term] = targets[term] * targets[term] / pivots[term] / 2
+    for term in range(len(odds)):
+        most = weights[term] if weights[term] > most else most
+    for term in range(len(odds)):
+        # A call of exp would stop the loop from being vectorised, so take exp(x / 256) from its series, and
+        # square it eight times. A term that is exp(200) times less likely than another is never drawn.
+        x = weights[term] - most
+        x, ratio = (x if x > -200 else -200.0) / 256, 1.0
+        for power in range(12, 0, -1):
+            ratio = 1 + ratio * x * (1 / power)
+        for _ in range(8):
+            ratio *= ratio
+        weight = ratio * odds[term] / math.sqrt(abs(pivots[term]) * variance[term])
+        weights[term] = weight if pivots[term] > 0 else 0.0
 
 
 @compiled("i8(f8[:, ::1], f8[::1], f8[::1], f8[::1], i8, f8[:, ::1], i8[::1], f8[::1], f8[::1], f8[::1])")
@@ -155,18 +183,13 @@ def _gibbs_scan(
         if odds[term] == np.inf:
             continue
         size = _sweep(term, size, information, rows, order, pivots, targets)
-        most = total = 0.0
+        _entry_odds(variance, odds, pivots, targets, cumulative)
+        total = 0.0
         for other in range(count):
-            cumulative[other] = log_ratio = targets[other] * targets[other] / pivots[other] / 2
-            most = log_ratio if log_ratio > most else most
+            cumulative[other] = total = total + cumulative[other]
+        successor, drawn = 0, (1 - uniform[-2 - 2 * swap]) * total
         for other in range(count):
-            if pivots[other] > 0:
-                ratio = math.exp(cumulative[other] - most)
-                total += odds[other] / math.sqrt(pivots[other] * variance[other]) * ratio
-            cumulative[other] = total
-        successor = 0
-        for other in range(count):
-            successor += cumulative[other] < (1 - uniform[-2 - 2 * swap]) * total
+            successor += cumulative[other] < drawn
         size = _sweep(successor, size, information, rows, order, pivots, targets)
     return size
 
@@ -235,7 +258,7 @@ def sample_posterior(
         )
         included = order[:size]
         centre, root = targets[included], rows[:size].take(included, axis=1)
-        draw = centre + np.linalg.cholesky(root.T @ root) @ random.standard_normal(size)
+        draw = centre + dpotrf(root.T @ root, lower=True)[0] @ random.standard_normal(size)
         noise = random.standard_normal(len(effects)), random.random(len(effects))
         _update_odds(
             odds, effects, pivots, prior.multiplicity, prior.members, prior.starts, prior.group_sd, *noise

@@ -12,7 +12,7 @@ from survite_bench.arrays import Floats
 from survite_bench.methods.hazard_stack import candidates
 from survite_bench.methods.hazard_stack.candidates import LIKELY, Shares
 from survite_bench.methods.hazard_stack.links import LINKS, Derivatives, Link
-from survite_bench.methods.hazard_stack.model import Likelihood, Model, TrainingSet, find_mode
+from survite_bench.methods.hazard_stack.model import Likelihood, Model, TrainingSet, find_mode, quadratic
 from survite_bench.methods.hazard_stack.sampler import CAPACITY, Posterior, sample_posterior
 from survite_bench.methods.hazard_stack.term_priors import FAMILIES, family, homogeneous, spike_and_slab
 from survite_bench.methods.hazard_stack.terms import Role, Term
@@ -113,12 +113,12 @@ class Search:
         To first order, leaving a row out moves the posterior mean by minus the covariance times the
         row's score. The covariance is over models too, so the choice of terms is paid for.
         """
-        loo = []
-        for rows in self._sample.blocks():
-            likelihood = Likelihood(member.model, self._sample, rows)
-            optimism = likelihood.scores(mode.point(member.model.terms), member.draws).var(axis=0)
-            loo.append(likelihood.log(member.mean) - optimism)
-        return np.concatenate(loo)
+        loo, point = np.empty(len(mode.row.shift)), mode.point(member.model.terms)
+        for _, blocks in self._sample.groups:
+            for rows in blocks:
+                likelihood = Likelihood(member.model, self._sample, rows)
+                loo[rows] = likelihood.log(member.mean) - likelihood.scores(point, member.draws).var(axis=0)
+        return loo
 
     def _set_candidates(self, proposed: Shares, distance: int = 4) -> None:
         basis, roles = self._sample.basis, set(filter(self._sample.has, Role))
@@ -154,12 +154,8 @@ class Search:
     def _posterior(self, mode: Mode, sweeps: int) -> Posterior:
         """Sample the candidate terms, under the likelihood's quadratic approximation at the mode."""
         terms = list(self._shares)
-        model, point = Model(mode.link, self._sample.timescale, terms), mode.point(terms)
-        gradient, information = np.zeros(len(terms)), np.zeros((len(terms), len(terms)))
-        for rows in self._sample.blocks():
-            block_gradient, block_information = Likelihood(model, self._sample, rows).quadratic(point)
-            gradient += block_gradient
-            information += block_information
+        point = mode.point(terms)
+        gradient, information = quadratic(self._sample, mode.link, terms, point)
         prior = spike_and_slab(self._shares, self._sample.basis, mode.link)
         start = np.flatnonzero([term in mode.coefficients for term in terms])
         return sample_posterior(

@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt
 from scipy.special import expit, logit, logsumexp, softmax
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from survite_bench.arrays import Flags, Floats, Integers
 from survite_bench.core.curves import Curves
@@ -26,6 +26,7 @@ from survite_bench.methods.hazard_stack.timescale import TimeScale
 from survite_bench.seeds import stream
 
 LEAST_WEIGHT = 0.01
+_LIBRARIES = ThreadpoolController()  # Finding them is slow, so it is done once.
 
 Sweeps = Annotated[int, Field(ge=10)]
 Trust = Annotated[float, Field(gt=0, lt=1)]
@@ -40,7 +41,7 @@ class WeightedMember:
     nulls: Flags
 
 
-class Stack(NamedTuple):
+class Mixture(NamedTuple):
     """Weighted members, their mixture's LOO log likelihood, the best link's mode, and `modifier_gain_`."""
 
     members: list[WeightedMember]
@@ -129,16 +130,16 @@ class HazardStack(CurveMethod):
         self.rules_, self.inputs_ = context.prior.rules, data.X.columns
         self.signs_ = np.array([SIGNS[rule.effect] for rule in self.rules_])
         self.treated_share_ = float(data.treatment.mean())
-        with threadpool_limits(context.threads):
-            features = self._fit_scores(self.prepare(data, context), data, context.seed)
+        with _LIBRARIES.limit(limits=context.threads):
+            columns = self._fit_scores(self.prepare(data, context), data, context.seed)
             self.timescale_ = TimeScale().fit(data.time, data.event)
-            free = self._stack(features, data, np.zeros(len(self.rules_), bool), context.seed)
+            free = self._mixture(columns, data, np.zeros(len(self.rules_), bool), context.seed)
             members, self.modifier_gain_ = free.members, free.modifier_gain
-            self.trust_ = self._weigh_rules(features, data, free.mode)
+            self.trust_ = self._weigh_rules(columns, data, free.mode)
             nulls = (self.signs_ == 0) & (self.trust_ > 0.5)
             if nulls.any():
                 # A rule may hold on average and fail for many patients, so the two stacks compete.
-                restricted = self._stack(features, data, nulls, context.seed)
+                restricted = self._mixture(columns, data, nulls, context.seed)
                 probability = expit(restricted.loo - free.loo + logit(self.trust_[nulls].min()))
                 members = [replace(each, weight=each.weight * (1 - probability)) for each in members]
                 members += [replace(each, weight=each.weight * probability) for each in restricted.members]
@@ -159,53 +160,58 @@ class HazardStack(CurveMethod):
 
     def curves(self, features: Floats, arm: int) -> Curves:
         """Average the members' curves under one arm."""
-        features = self._with_scores(features)
+        return self.curves_by_arm(features, [arm])[0]
+
+    def curves_by_arm(self, features: Floats, arms: Sequence[int]) -> list[Curves]:
+        """Give `curves` for several arms, which share most of the work."""
+        columns = self.basis_.columns(self._with_scores(features, self.score_basis_.columns(features)))
         times, ranks = self.timescale_.grid()
         signed = features[:, : len(self.rules_)] * self.signs_ * self.trust_
         # Where rules overlap, the most probable one applies.
         signed_trust = signed.max(axis=1, initial=0) + signed.min(axis=1, initial=0)
-        survival = np.zeros((len(features), len(times)))
+        survival = np.zeros((len(arms), len(features), len(times)))
         for each in self.members_:
-            model, mean = each.member.model, each.member.mean
-            design = self.basis_.design(features, self._multipliers(features, arm, each.nulls), model.terms)
-            location, slopes = model.location_and_slopes(design, mean)
+            model, shift = each.member.model, np.zeros(len(features))
             if signed_trust.any():
-                effects = self._effects(features, model.terms, each.member.draws, each.nulls)
+                effects = self._effects(columns, model.terms, each.member.draws, each.nulls)
                 shift = shift_to_sign(effects.mean(axis=0), effects.std(axis=0), signed_trust)
-                location += (arm - 0.5) * shift
-            survival += each.weight * model.survival(location, slopes, ranks)
-        return Curves(times, np.minimum(survival, 1), steps=False)
+            for arm, total in zip(arms, survival, strict=True):
+                design = self.basis_.design(columns, self._multipliers(columns, arm, each.nulls), model.terms)
+                location, slopes = model.location_and_slopes(design, each.member.mean)
+                total += each.weight * model.survival(location + (arm - 0.5) * shift, slopes, ranks)
+        return [Curves(times, np.minimum(total, 1), steps=False) for total in survival]
 
     def _fit_scores(self, features: Floats, data: SurvivalData, seed: int) -> Floats:
-        """Learn the two scores, and return the features with them."""
+        """Learn the two scores, and return `Basis.columns` of the features with them."""
         sources = ["rule"] * len(self.rules_) + ["covariate"] * (features.shape[1] - len(self.rules_))
-        basis, random = Basis(sources).fit(features), stream(seed, "hazard_stack", "scores")
+        self.score_basis_, random = Basis(sources).fit(features), stream(seed, "hazard_stack", "scores")
+        columns = self.score_basis_.columns(features)
         self.scores_ = [
-            BalancingScore().fit(basis, features, np.ones(len(data)), data.treatment == 1, random),
-            BalancingScore().fit(basis, features, data.time, data.event, random),
+            BalancingScore().fit(self.score_basis_, columns, time, event, random)
+            for time, event in ((np.ones(len(data)), data.treatment == 1), (data.time, data.event))
         ]
-        features = self._with_scores(features)
+        features = self._with_scores(features, columns)
         self.basis_ = Basis([*sources, *SCORES]).fit(features)
-        return features
+        return self.basis_.columns(features)
 
-    def _with_scores(self, features: Floats) -> Floats:
-        return np.column_stack([features, *(score.transform(features) for score in self.scores_)])
+    def _with_scores(self, features: Floats, columns: Floats) -> Floats:
+        return np.column_stack([features, *(score.transform(columns) for score in self.scores_)])
 
-    def _multipliers(self, features: Floats, treatment: Integers | int, nulls: Flags) -> Floats:
-        inert = features[:, : len(nulls)][:, nulls].max(axis=1, initial=0)
+    def _multipliers(self, columns: Floats, treatment: Integers | int, nulls: Flags) -> Floats:
+        inert = columns[0, : len(nulls)][nulls].max(axis=0, initial=0)
         return role_multipliers(treatment, self.treated_share_, 1 - inert)
 
-    def _effects(self, features: Floats, terms: Sequence[Term], coefficients: Floats, nulls: Flags) -> Floats:
+    def _effects(self, columns: Floats, terms: Sequence[Term], coefficients: Floats, nulls: Flags) -> Floats:
         """How far treatment shifts each row's index at the median event time, for rows of coefficients."""
         shifts = [term.role in (Role.EFFECT, Role.CONTRAST) for term in terms]
-        difference = self._multipliers(features, 1, nulls) - self._multipliers(features, 0, nulls)
-        design = self.basis_.design(features, difference, list(compress(terms, shifts)))
+        difference = self._multipliers(columns, 1, nulls) - self._multipliers(columns, 0, nulls)
+        design = self.basis_.design(columns, difference, list(compress(terms, shifts)))
         return coefficients[..., shifts] @ design
 
-    def _stack(self, features: Floats, data: SurvivalData, nulls: Flags, seed: int) -> Stack:
-        multipliers = self._multipliers(features, data.treatment, nulls)
+    def _mixture(self, columns: Floats, data: SurvivalData, nulls: Flags, seed: int) -> Mixture:
+        multipliers = self._multipliers(columns, data.treatment, nulls)
         limits = self.timescale_.limits(data.time, data.event)
-        sample = TrainingSet(self.basis_, self.timescale_, features, multipliers, limits)
+        sample = TrainingSet(self.basis_, self.timescale_, columns, multipliers, limits)
         search = Search(sample, stream(seed, "hazard_stack"))
         search.grow(self.rounds)
         mode, members, loo = search.finish(self.sweeps)
@@ -215,14 +221,14 @@ class HazardStack(CurveMethod):
         weights = np.append(modified * stacking_weights(loo), 1 - modified)
         weighted = [WeightedMember(*pair, nulls) for pair in zip([*members, plain], weights, strict=True)]
         mixture = logsumexp(np.vstack([loo, plain_loo]) + np.log(weights + 1e-300)[:, None], axis=0)
-        return Stack(weighted, float(mixture.sum()), mode, gain)
+        return Mixture(weighted, float(mixture.sum()), mode, gain)
 
-    def _weigh_rules(self, features: Floats, data: SurvivalData, mode: Mode) -> Floats:
-        """The posterior probability of each rule, whose region is among the first columns of `features`."""
+    def _weigh_rules(self, columns: Floats, data: SurvivalData, mode: Mode) -> Floats:
+        """The posterior probability of each rule, whose region is among the first `columns`."""
         terms, unit = list(mode.coefficients), mode.link.scale
-        effect = self._effects(features, terms, mode.point(terms), np.zeros(len(self.rules_), bool))
+        effect = self._effects(columns, terms, mode.point(terms), np.zeros(len(self.rules_), bool))
         trust = []
-        for sign, region in zip(self.signs_, features.T, strict=False):
+        for sign, region in zip(self.signs_, columns[0], strict=False):
             estimate, precision = regional_effect(effect, data.treatment, mode.row, region > 0)
             trust.append(rule_probability(sign, estimate / unit, precision * unit**2, self.prior_trust))
         return np.array(trust)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import IntEnum
-from functools import cache
+from itertools import chain, groupby
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from survite_bench.arrays import Floats, Integers
+from survite_bench.core.compiled import compiled
 
 LEVELS = 64  # A threshold is one of a covariate's quantiles 1/64 to 63/64.
 COARSE = 8  # The search starts with every eighth of them.
@@ -44,6 +45,9 @@ class Role(IntEnum):
     SLOPE_EFFECT = 4
 
 
+BOTH_ARMS = (Role.PROGNOSIS, Role.SLOPE)  # Their multiplier is 1 for everyone.
+
+
 def role_multipliers(treatment: Integers | int, treated_share: float, responsive: Floats) -> Floats:
     """Compute what multiplies the terms of each role, of shape (len(Role), n)."""
     ones, treated = np.ones(len(responsive)), treatment * responsive
@@ -68,6 +72,51 @@ class Term(NamedTuple):
     factors: Product = ()
 
 
+@compiled("void(f8[:, :, ::1], f8[:, ::1], f8[::1], i8[::1], i8[::1], f8[:, ::1])")
+def _evaluate(
+    columns: Floats, quantiles: Floats, scales: Floats, sizes: Integers, factors: Integers, values: Floats
+) -> None:
+    """Fill each row of `values` with the product of its `sizes` factors, which take three numbers each."""
+    at, count = 0, values.shape[1]
+    for term in range(len(values)):
+        for row in range(count):
+            values[term, row] = 1.0
+        height = 2.0
+        for _ in range(sizes[term]):
+            column, shape, level = factors[at], factors[at + 1], factors[at + 2]
+            at += 3
+            if shape == Shape.KNOT.value:
+                continue
+            column, knot, scale = np.uint64(column), quantiles[column, level], scales[column]
+            if shape == Shape.COSINE.value:
+                for row in range(count):
+                    # Chebyshev's recurrence gives cos(level * angle) from cos(angle).
+                    before, value = 1.0, columns[1, column, row]
+                    for done in range(1, COSINES):
+                        if done < level:
+                            before, value = value, 2 * columns[1, column, row] * value - before
+                    values[term, row] *= 2**0.5 * value
+                continue
+            for row in range(count):
+                x = columns[0, column, row]
+                if shape == Shape.LINEAR.value:
+                    value = x * scale
+                elif shape == Shape.SQUARE.value:
+                    value = (x * x - 1) * 0.5**0.5
+                elif shape == Shape.RIGHT_HINGE.value:
+                    value = 1.5 * (x - knot) * (x > knot)
+                elif shape == Shape.LEFT_HINGE.value:
+                    value = 1.5 * (knot - x) * (x < knot)
+                else:
+                    value = height * ((x > knot) == (shape == Shape.ABOVE.value))
+                values[term, row] *= value
+            # A product of indicators is 0 or 2, as a single one is, so that one prior suits both.
+            height = 1.0 if shape >= Shape.ABOVE.value else height
+        for row in range(count):
+            value = values[term, row]
+            values[term, row] = LIMIT if value > LIMIT else -LIMIT if value < -LIMIT else value
+
+
 class Basis:
     """List and evaluate the basis functions that the training rows allow.
 
@@ -83,11 +132,12 @@ class Basis:
 
     def fit(self, features: Floats) -> Self:
         """Learn each column's quantiles from features of shape (n, len(sources))."""
-        self._quantiles = np.quantile(features, np.linspace(0, 1, LEVELS + 1), axis=0, method="lower").T
+        levels = np.linspace(0, 1, LEVELS + 1)
+        self._quantiles = np.quantile(features, levels, axis=0, method="lower").T.copy()
         low, high = self._quantiles[:, 0], self._quantiles[:, -1]
         self._binary = ((features == low) | (features == high)).all(axis=0)
         # A 0/1 column steps by 2 however rare it is: standardised, a rare one would escape shrinkage.
-        self._unit = np.where(self._binary & (high > low), (high - low) / 2, 1.0)
+        self._scales = 2 / np.where(self._binary & (high > low), high - low, 2.0)
         return self
 
     def thresholds(self, column: int, levels: Sequence[int]) -> list[int]:
@@ -113,45 +163,30 @@ class Basis:
                 factors += [Factor(column, Shape.RIGHT_HINGE, level), Factor(column, Shape.LEFT_HINGE, level)]
         return factors
 
-    def values(self, features: Floats, products: Sequence[Product]) -> Floats:
-        """Evaluate each product in each row, of shape (len(products), n)."""
-        columns = cache(lambda column: features[:, column].copy())
-
-        @cache
-        def rank(column: int) -> Floats:
+    def columns(self, features: Floats) -> Floats:
+        """Give what the factors are computed from: each value, and cos(pi * its rank). Shape (2, p, n)."""
+        columns = np.zeros((2, *features.shape[::-1]))
+        columns[0] = features.T
+        for column in np.flatnonzero(~self._binary):
             knots, first, ties = np.unique(self._quantiles[column], return_index=True, return_counts=True)
-            return np.interp(columns(column), knots, (first + (ties - 1) / 2) / LEVELS)
+            rank = np.interp(columns[0, column], knots, (first + (ties - 1) / 2) / LEVELS)
+            columns[1, column] = np.cos(np.pi * rank)
+        return columns
 
-        @cache
-        def value(factor: Factor) -> Floats:
-            if factor.shape == Shape.KNOT:
-                return np.ones(len(features))
-            x, knot = columns(factor.column), self._quantiles[factor.column, factor.level]
-            match factor.shape:
-                case Shape.LINEAR:
-                    return x / self._unit[factor.column]
-                case Shape.SQUARE:
-                    return (x**2 - 1) / np.sqrt(2)
-                case Shape.COSINE:
-                    return np.sqrt(2) * np.cos(np.pi * factor.level * rank(factor.column))
-                case Shape.RIGHT_HINGE:
-                    return 1.5 * np.maximum(x - knot, 0)
-                case Shape.LEFT_HINGE:
-                    return 1.5 * np.maximum(knot - x, 0)
-            return 2.0 * (x > knot if factor.shape == Shape.ABOVE else x <= knot)
+    def values(self, columns: Floats, products: Sequence[Product]) -> Floats:
+        """Evaluate each product in each row of some `columns`. Shape (len(products), n)."""
+        sizes = np.fromiter(map(len, products), np.int64)
+        factors = np.fromiter(chain.from_iterable(chain.from_iterable(products)), np.int64)
+        values = np.empty((len(products), columns.shape[2]))
+        _evaluate(np.ascontiguousarray(columns), self._quantiles, self._scales, sizes, factors, values)
+        return values
 
-        values = np.ones((len(products), len(features)))
-        for row, factors in zip(values, products, strict=True):
-            for factor in factors:
-                row *= value(factor)
-            # A product of indicators is 0 or 2, as a single one is, so that one prior suits both.
-            if len(factors) > 1 and (steps := sum(factor.shape >= Shape.ABOVE for factor in factors)) > 1:
-                row /= 2 ** (steps - 1)
-        return np.clip(values, -LIMIT, LIMIT, out=values)
-
-    def design(self, features: Floats, multipliers: Floats, terms: Sequence[Term]) -> Floats:
+    def design(self, columns: Floats, multipliers: Floats, terms: Sequence[Term]) -> Floats:
         """Build the design matrix, of shape (len(terms), n). `multipliers` is from `role_multipliers`."""
-        values = self.values(features, [term.factors for term in terms])
-        for row, term in zip(values, terms, strict=True):
-            row *= multipliers[term.role]
+        values, start = self.values(columns, [term.factors for term in terms]), 0
+        for role, run in groupby(term.role for term in terms):
+            stop = start + len(list(run))
+            if role not in BOTH_ARMS:
+                values[start:stop] *= multipliers[role]
+            start = stop
         return values

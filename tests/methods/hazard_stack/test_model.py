@@ -25,9 +25,8 @@ each_link = pytest.mark.parametrize("link", LINKS, ids=lambda link: link.name)
 def likelihood_of(link, x, time, event, extra, treatment=0):
     timescale = TimeScale().fit(time, event)
     multipliers = role_multipliers(treatment, 0.5, np.ones(len(x)))
-    sample = TrainingSet(
-        Basis(["covariate"] * 2).fit(x), timescale, x, multipliers, timescale.limits(time, event)
-    )
+    basis = Basis(["covariate"] * 2).fit(x)
+    sample = TrainingSet(basis, timescale, basis.columns(x), multipliers, timescale.limits(time, event))
     terms = sorted([term for term in candidates.baseline(sample) if sample.has(term.role)] + extra)
     return Likelihood(Model(link, timescale, terms), sample, slice(None)), terms
 
