@@ -88,6 +88,7 @@ class Blend(PosteriorMethod):
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
         """Fit both members, and choose their weights."""
+        self.forget()
         self.stack_ = HazardStack(self.sweeps, self.rounds, self.prior_trust).fit(data, context)
         self.estimand_, self.trust_ = context.estimand, self.stack_.trust_
         self.follow_up_, self.preprocessor_ = self.stack_.follow_up_, self.stack_.preprocessor_
@@ -109,7 +110,7 @@ class Blend(PosteriorMethod):
         """Average the members' curves. After the network's horizon, its curves take the stack's hazards."""
         regions = range(RULE_FLAGS, RULE_FLAGS + len(self.trust_))
         own = self.network_.posterior(np.delete(features, regions, axis=1))
-        stack = [self.stack_.curves(features[:, RULE_FLAGS:], arm) for arm in (0, 1)]
+        stack = self.stack_.curves_by_arm(features[:, RULE_FLAGS:], (0, 1))
         network = [_continued(*pair, self.network_.horizon_) for pair in zip(own[:2], stack, strict=True)]
         control, treated = (
             replace(

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from hashlib import sha256
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from scipy.special import stdtrit
@@ -13,6 +15,8 @@ from survite_bench.core.curves import Curves
 from survite_bench.core.method import CurveMethod, in_blocks, upper_quantile
 
 ERROR_FREEDOM = 5  # The error of an effect is modelled as Student's t with these degrees of freedom.
+
+Answer = TypeVar("Answer")
 
 
 class CurvePosterior(NamedTuple):
@@ -24,11 +28,22 @@ class CurvePosterior(NamedTuple):
 
 
 class PosteriorMethod(CurveMethod):
-    """Estimate curves, effects and intervals from one function, `posterior`, which a subclass writes."""
+    """Estimate curves, effects and intervals from one function, `posterior`, which a subclass writes.
+
+    Callers ask for all three in turn for the same rows, so the latest answers are kept. `fit` must start
+    with `forget`.
+    """
 
     @abstractmethod
     def posterior(self, features: Floats) -> CurvePosterior:
         """Predict for rows of the matrix that `encode` gives."""
+
+    def forget(self) -> None:
+        """Drop the kept answers."""
+        self._kept: dict[str, tuple[bytes, Any]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_kept": {}}
 
     def effect(self, control: Curves, treated: Curves) -> Floats:
         """Compute the estimand's difference between two sets of curves."""
@@ -37,12 +52,12 @@ class PosteriorMethod(CurveMethod):
 
     def curves(self, features: Floats, arm: int) -> Curves:
         """Give the curves under one arm."""
-        posterior = self.posterior(features)
+        posterior = self._latest(self.posterior, features)
         return posterior.treated if arm else posterior.control
 
     def predict_ite(self, X: Any) -> Floats:
         """Predict the effect for each row, of shape (n,). Positive means that treatment helps."""
-        return in_blocks(lambda features: self.effect(*self.posterior(features)[:2]), self.encode(X))
+        return self._latest(self._effects_and_scales, self.encode(X))[:, 0].copy()
 
     def predict_interval(self, X: Any, level: float = 0.95) -> Floats:
         """Give pointwise limits for the true effect, of shape (n, 2).
@@ -51,13 +66,21 @@ class PosteriorMethod(CurveMethod):
         for each patient.
         """
         quantiles = stdtrit(ERROR_FREEDOM, upper_quantile(level)) * np.array([-1, 1])
+        effect, scale = self._latest(self._effects_and_scales, self.encode(X)).T
+        # No effect is larger than that of a treatment that turns a death at time 0 into none.
+        largest = self.estimand_.of_times(np.array([np.inf]))[0]
+        return np.clip(effect[:, None] + np.outer(scale, quantiles), -largest, largest)
 
-        def limits(features: Floats) -> Floats:
-            control, treated, scale = self.posterior(features)
-            # No effect is larger than that of a treatment that turns a death at time 0 into none.
-            largest = self.estimand_.of_times(np.array([np.inf]))[0]
-            return np.clip(
-                self.effect(control, treated)[:, None] + np.outer(scale, quantiles), -largest, largest
-            )
+    def _effects_and_scales(self, features: Floats) -> Floats:
+        def of_block(block: Floats) -> Floats:
+            control, treated, scale = self._latest(self.posterior, block)
+            return np.column_stack([self.effect(control, treated), scale])
 
-        return in_blocks(limits, self.encode(X)).reshape(-1, 2)
+        return in_blocks(of_block, features).reshape(-1, 2)
+
+    def _latest(self, predict: Callable[[Floats], Answer], features: Floats) -> Answer:
+        """Call `predict`, unless its last call was for the same rows."""
+        digest, kept = sha256(features.tobytes()).digest(), self._kept.get(predict.__name__)
+        if kept is None or kept[0] != digest:
+            kept = self._kept[predict.__name__] = digest, predict(features)
+        return cast(Answer, kept[1])

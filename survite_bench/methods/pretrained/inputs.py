@@ -23,7 +23,7 @@ RULE_FLAGS = 3  # The first columns of a cohort: no effect, benefit and harm.
 QUANTILES = 2048
 LAST_TIME = 6  # No training task was followed for more horizons than this.
 TYPICAL_ROWS = 1200
-BLOCK_ROWS = 1024  # A block's intermediate results fit in the processor's cache.
+BLOCK_ROWS = 512  # A block's intermediate results fit in the processor's cache.
 
 
 class Cohort(NamedTuple):

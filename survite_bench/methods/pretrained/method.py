@@ -25,6 +25,10 @@ FLAGS = (Knowledge.NO_EFFECT, Knowledge.BENEFIT, Knowledge.HARM)
 FOLLOWED_SHARE = 0.03  # The network's horizon is early enough that this share of patients reach it.
 TAIL_ROWS = 1000
 WIDENING = 1.15  # The network's own intervals are too narrow by this factor on the development scenarios.
+# The network saw few small arms and no cohort under 160 rows, and there its scale of error is too small.
+# So an arm below `AMPLE_ARM` adds the variance that its mean has beyond that of an ample arm, for an outcome
+# whose standard deviation is `OUTCOME_SD` of its range. Below `FEW_ROWS` that replaces the network's scale.
+AMPLE_ARM, OUTCOME_SD, FEW_ROWS = 150, 0.35, 100
 # Finding the loaded libraries takes longer than predicting a block of rows, so it is done once.
 _LIBRARIES = ThreadpoolController()
 
@@ -72,6 +76,7 @@ class Pretrained(PosteriorMethod):
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
         """Run the training rows through the network, and keep each layer's coefficients."""
+        self.forget()
         self.prior_, self.inputs_, self.threads_ = context.prior, data.X.columns, context.threads
         features = self.prepare(data, context)
         followed = np.quantile(data.time[data.time > 0], 1 - FOLLOWED_SHARE, method="lower")
@@ -83,7 +88,7 @@ class Pretrained(PosteriorMethod):
         late, time = capped | (data.time > self.horizon_), data.time / self.horizon_
         event = data.event & ~capped & (time <= LAST_TIME)
         time = np.where(late, time.clip(1.001, LAST_TIME), time)
-        random = stream(context.seed, "pretrained")
+        self.arms_, random = np.bincount(data.treatment), stream(context.seed, "pretrained")
         with _LIBRARIES.limit(limits=context.threads):
             self.views_ = fit_views(features, data.treatment, time, event, self.views, random)
 
@@ -114,7 +119,9 @@ class Pretrained(PosteriorMethod):
         units = (
             (0, 1) if isinstance(self.estimand_, SurvivalProbability) else (self.horizon_, self.tail_.area)
         )
-        return CurvePosterior(control, treated, WIDENING * scales @ np.array(units, dtype=float))
+        learned = min(self.arms_.sum() / FEW_ROWS, 1) * WIDENING * scales @ np.array(units, dtype=float)
+        small_arms = OUTCOME_SD * sum(units) * np.sqrt(np.maximum(1 / self.arms_ - 1 / AMPLE_ARM, 0).sum())
+        return CurvePosterior(control, treated, np.hypot(learned, small_arms))
 
     def predict_survival(self, X: Any, arm: int, times: Floats) -> Floats:
         """Predict P(T(arm) > t | x) at times up to the estimand's horizon, of shape (n, len(times))."""

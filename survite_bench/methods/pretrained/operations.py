@@ -22,7 +22,8 @@ def normalise(x: Array) -> Array:
 
 def silu(x: Array) -> Array:
     """Multiply `x` by its logistic function."""
-    return x / (1 + array_namespace(x).exp(-x.clip(-60, 60)))
+    half = 0.5 * x
+    return half * (array_namespace(x).tanh(half) + 1)
 
 
 def normal_quantile(probability: Array) -> Array:

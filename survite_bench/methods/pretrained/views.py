@@ -9,7 +9,7 @@ import numpy as np
 
 from survite_bench.arrays import Flags, Floats, Integers
 from survite_bench.core.kaplan_meier import kaplan_meier
-from survite_bench.methods.pretrained.inputs import RULE_FLAGS, Cohort
+from survite_bench.methods.pretrained.inputs import RULE_FLAGS, Cohort, blocks
 from survite_bench.methods.pretrained.network import COLUMN_WIDTH, Fit
 from survite_bench.methods.pretrained.weights import shipped_network
 
@@ -36,9 +36,11 @@ class View:
 
     def predict(self, features: Floats) -> tuple[Floats, Floats]:
         """Predict survival of shape (n, 2, STEPS), and the two scales of error, of shape (n, 2)."""
-        prediction = shipped_network().predict(self.fit, _batch(features[:, self.columns] * self.signs))
-        survival = prediction.survival[0].astype(float)
-        return survival[:, ::-1] if self.exchanged else survival, np.exp(prediction.log_scale[0])
+        x = _batch(features[:, self.columns] * self.signs)
+        parts = [shipped_network().predict(self.fit, block) for block in blocks(x)]
+        survival = np.concatenate([part.survival[0] for part in parts], dtype=float)
+        scales = np.exp(np.concatenate([part.log_scale[0] for part in parts]))
+        return survival[:, ::-1] if self.exchanged else survival, scales
 
 
 def fit_views(

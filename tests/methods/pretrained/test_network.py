@@ -32,7 +32,7 @@ def predict_four_rows(convert):
 
 
 @pytest.mark.parametrize("convert", [np.asarray, torch.asarray], ids=["numpy", "torch"])
-@pytest.mark.parametrize("block_rows", [1024, 64])
+@pytest.mark.parametrize("block_rows", [512, 64])
 def test_the_network_agrees_with_the_program_that_trained_its_weights(monkeypatch, block_rows, convert):
     monkeypatch.setattr(inputs, "BLOCK_ROWS", block_rows)
     rmst = [[0.46678, 0.66721], [0.79178, 0.79249], [0.5822, 0.58285], [0.60779, 0.80242]]
