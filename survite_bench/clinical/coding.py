@@ -95,6 +95,6 @@ def read_events(labels: pd.Series, event_value: Values | None, competing: list[s
             f"the event in some files, and a patient without it in others, as CDISC's CNSR does. {question}"
         )
     if (seen := plain_flag(labels.mask(labels.isin(competing)))) is None or (competing and not seen.any()):
-        values = listing(sorted(labels.unique()))
-        raise InputError(f"The event column {labels.name!r} has the values {values}. {question}")
+        levels = listing(sorted(labels.unique()))
+        raise InputError(f"The event column {labels.name!r} has the values {levels}. {question}")
     return seen

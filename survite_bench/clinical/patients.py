@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -124,7 +124,7 @@ def read_patients(source: Source, settings: CohortSettings) -> PatientTable:
     clusters = read_clusters(rows[cluster], data) if cluster else None
     notes += [*blanked, *(f"Left out: {each}." for each in read.rows_left_out), *read.notes]
     return PatientTable(
-        **vars(read) | {"data": data, "notes": [*notes, *preprocessor.notes, *remarks(data, choice)]},
+        **vars(replace(read, data=data, notes=[*notes, *preprocessor.notes, *remarks(data, choice)])),
         table=table.iloc[read.positions],
         roles={role: ", ".join(names) for role, names in roles.columns.items()},
         unit=roles.clock.unit,
