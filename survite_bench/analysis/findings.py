@@ -20,15 +20,12 @@ def answer(analysis: Estimates) -> list[str]:
         if analysis.estimand.is_probability
         else f"Over the first {terms.horizon(analysis)}, treatment"
     )
-    headline = f"{opening} {_change(analysis, analysis.average.as_row('effect'), event, patients.good_event)}"
-    if analysis.interval[0] <= 0 <= analysis.interval[1]:
-        headline += " The data are also compatible with no effect."
-    others = zip(
-        analysis.by_event.to_dict("records")[1:],
-        (f"the competing event ({patients.competing})", "either event"),
-        strict=False,
-    )
-    return [headline, *patients.population, *(f"Treatment {_change(analysis, *each)}" for each in others)]
+    lines = [f"{opening} {_change(analysis, analysis.average.as_row('effect'), event, patients.good_event)}"]
+    lines += patients.population
+    for row in analysis.by_event.to_dict("records")[1:]:
+        event = terms.EVENTS[row["event"]] + f" ({patients.competing})" * (row["event"] == "competing")
+        lines.append(f"Treatment {_change(analysis, row, event)}")
+    return lines
 
 
 def _change(analysis: Estimates, row: dict[str, Any], event: str, is_good: bool = False) -> str:
@@ -48,7 +45,8 @@ def _change(analysis: Estimates, row: dict[str, Any], event: str, is_good: bool 
     else:
         words = f"{'gains' if helps else 'costs'} {size} {unit} {terms.state(analysis)}"
     low, high = significant(row["low"]), significant(row["high"])
-    return f"{words}, on average (95% interval for the gain: {low} to {high})."
+    doubt = " The data are also compatible with no effect." if row["low"] <= 0 <= row["high"] else ""
+    return f"{words}, on average (95% interval for the gain: {low} to {high}).{doubt}"
 
 
 def basis(analysis: Estimates) -> list[str]:
@@ -96,7 +94,7 @@ def basis(analysis: Estimates) -> list[str]:
 
 def results(analysis: Estimates) -> list[str]:
     """State the other findings: who gains most, the arms' comparability, and the customary figures."""
-    raw = with_interval(analysis.raw_difference.as_row("observed"))
+    raw = terms.amount(analysis, analysis.raw_difference.as_row("observed"))
     ratios = [
         f"{with_interval(row, 'hazard_ratio')} {kind}"
         for row, kind in zip(
@@ -149,8 +147,8 @@ def who_gains(analysis: Estimates) -> str:
     if analysis.halves["observed"].diff().max() > 0:
         lower, upper = analysis.halves.to_dict("records")
         sentences.append(
-            f"The effect is {with_interval(upper)} in the half of patients whom it ranks higher, and "
-            f"{with_interval(lower)} in the other half."
+            f"The effect is {terms.amount(analysis, upper)} in the half of patients whom it ranks higher, "
+            f"and {with_interval(lower)} in the other half."
         )
         if traits := [
             f"{subgroup_name(row)} ({percent(row['upper'])} against {percent(row['lower'])})"
@@ -172,8 +170,9 @@ def _subgroups(analysis: Estimates) -> str:
     first, *others = differing["covariate"].unique()
     worst, *_, best = differing[differing["covariate"] == first].sort_values("observed").to_dict("records")
     return (
-        f"Subgroups differ ({terms.evidence(best['adjusted_p_value'])}): the effect is {with_interval(best)} "
-        f"with {subgroup_name(best)}, and {with_interval(worst)} with {subgroup_name(worst)}. "
+        f"Subgroups differ ({terms.evidence(best['adjusted_p_value'])}): the effect is "
+        f"{terms.amount(analysis, best)} with {subgroup_name(best)}, and {with_interval(worst)} with "
+        f"{subgroup_name(worst)}. "
         + f"So do those of {names(others)}. " * bool(others)
         + "This is a lead to check in other data."
     )

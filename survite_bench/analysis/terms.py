@@ -72,6 +72,16 @@ def with_interval(row: Mapping[str, Any], name: str = "observed") -> str:
     return f"{significant(row[name])} ({significant(row['low'])} to {significant(row['high'])})"
 
 
+def amount(analysis: Estimates, row: Mapping[str, Any]) -> str:
+    """Give an observed effect with its unit, if it has one, and its interval."""
+    value, interval = with_interval(row).split(" ", 1)
+    return (
+        f"{value} {interval}"
+        if analysis.estimand.is_probability
+        else f"{value} {time_unit(analysis)} {interval}"
+    )
+
+
 def names(words: Sequence[str]) -> str:
     """Join names, but no more than a reader would read."""
     return joined(words if len(words) <= _MOST_NAMES else [*words[:15], f"{len(words) - 15:,} more"])

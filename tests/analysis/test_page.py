@@ -50,7 +50,7 @@ def test_the_sentence_on_who_gains_quotes_its_table_and_its_patients(report):
     upper, lower = re.search(
         r"The effect is (.*?\)) in the half .* and (.*?\)) in the other", sentence
     ).groups()
-    assert f"| Upper half | {upper} |" in text
+    assert f"| Upper half | {upper.replace(' days', '')} |" in text
     assert f"| Lower half | {lower} |" in text
     edge, share = re.search(r"more often have marker > (\S+) \((\d+)% against", sentence).groups()
     higher = analysis.effects[analysis.effects["held_out_quarter"].isin([3, 4])]

@@ -106,8 +106,8 @@ def rules(analysis: Estimates) -> list[Block]:
         return []
     use = "cannot learn from rules, so its effects were set to 0 where they broke one"
     return [
-        f"{analysis.method} {use if analysis.rules_imposed else 'was given the rules'}. The observed effects "
-        "below do not use the rules, and so can check them.",
+        f"{analysis.method} {use if analysis.rules_imposed else 'was given the rules to learn from'}. The "
+        "observed effects below do not use the rules, and so can check them.",
         Bullets(
             [
                 f"Rule {row['rule']} expects {row['effect'].replace('_', ' ')} where {row['conditions']}"
