@@ -24,7 +24,8 @@ import pandas as pd
 import pytest
 
 import survite_bench as sb
-from survite_bench import analysis, cli, export
+from survite_bench import cli, export
+from survite_bench.analysis import api as analysis
 from survite_bench.plugins.builtin import METHODS
 from survite_bench.runner import api, outside
 from survite_bench.runner.plan import plan_scenarios

@@ -37,7 +37,8 @@ def summarise(
     data, folds, prior = patients.data, fitter.folds, fitter.prior
     sampling, X = Sampling(data.treatment, patients.clusters), data.X[patients.covariates]
     effects, scores = fits.predictions[0].effect, fitter.sign * fits.average.scores
-    propensity, weights = fits.average.propensity, fits.average.weights
+    # A negative weight extrapolates. Without those, the table of balance shows what real patients can match.
+    propensity, weights = fits.average.propensity, np.maximum(fits.average.weights, 1e-3)
     events, sources = (
         data.event & (data.time <= fitter.estimand.truncation_time),
         patients.preprocessor.sources,

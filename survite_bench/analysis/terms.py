@@ -74,12 +74,8 @@ def with_interval(row: Mapping[str, Any], name: str = "observed") -> str:
 
 def amount(analysis: Estimates, row: Mapping[str, Any]) -> str:
     """Give an observed effect with its unit, if it has one, and its interval."""
-    value, interval = with_interval(row).split(" ", 1)
-    return (
-        f"{value} {interval}"
-        if analysis.estimand.is_probability
-        else f"{value} {time_unit(analysis)} {interval}"
-    )
+    unit = "" if analysis.estimand.is_probability else f" {time_unit(analysis)}"
+    return with_interval(row).replace(" (", f"{unit} (")
 
 
 def names(words: Sequence[str]) -> str:
