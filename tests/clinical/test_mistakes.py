@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 
 import survite_bench as sb
-from survite_bench import analysis
 from survite_bench.cli import main
 from survite_bench.clinical.settings import CohortSettings
 from survite_bench.core.errors import ON_COMMAND_LINE
@@ -114,7 +113,7 @@ def test_repeated_flags_add_up(monkeypatch):
         raise SystemExit(settings.model_dump(exclude_defaults=True))
 
     flags = "--treated low --treated high --competing 2 --competing 3 --good-event --landmark 30"
-    monkeypatch.setattr(analysis, "analyze", analyze)
+    monkeypatch.setattr("survite_bench.analysis.api.analyze", analyze)
     monkeypatch.setattr("sys.argv", ["survite-bench", "analyze", "a.csv", "--out", "b", *flags.split()])
     with pytest.raises(SystemExit) as stopped:
         main()
