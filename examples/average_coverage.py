@@ -19,7 +19,7 @@ from survite_bench.core.estimands import Estimand, TimeLost
 from survite_bench.nuisance import average_effects
 from survite_bench.seeds import derive
 
-FIRST_SEED = 4_000_000
+FIRST_SEED = 5_000_000
 HORIZON = 1000.0
 
 
@@ -89,9 +89,9 @@ class Design:
         time = np.minimum.reduce([cause, other, dropout])
         return sb.SurvivalData(X, arm, time, time == cause, time == other)
 
-    def truth(self) -> list[float]:
+    def truth(self, count: int = 400_000) -> list[float]:
         """The average effects on the cause, on the competing event and on any event, by brute force."""
-        _, _, cause, other = self.patients(400_000, np.random.default_rng(1))
+        _, _, cause, other = self.patients(count, np.random.default_rng(1))
         outcomes = (np.where(one < two, one, np.inf) for one, two in ((cause, other), (other, cause)))
         effects = [float(np.diff(self.estimand.of_times(times)).mean()) for times in outcomes]
         return [*effects, sum(effects)] if self.competing_rate else effects[:1]
@@ -112,7 +112,7 @@ DESIGNS = {
         benefit=0, competing_rate=0.5, competing_benefit=-0.9, censoring_rate=0.7, censoring_slope=0.5
     ),
 }
-COHORTS = {200: 60, 1000: 40, 5000: 20}
+COHORTS = {200: 50, 1000: 30, 5000: 15}
 
 
 def measure(name: str, patients: int, cohorts: int, first_seed: int = FIRST_SEED) -> pd.DataFrame:

@@ -17,8 +17,8 @@ from survite_bench.nuisance.balance import balanced_weights
 from survite_bench.nuisance.doubly_robust import Nuisances
 from survite_bench.seeds import derive
 
-# A small cohort's estimate depends more on its split, and its splits cost less.
-_ROWS_IN_ALL_SPLITS, _MOST_SPLITS = 4000, 6
+# A small cohort's estimate depends more on the seed, and repeats cost it less. Most of that is the balancing.
+_ROWS_IN_ALL_REPEATS, _MOST_SPLITS, _MOST_BALANCINGS = 3000, 3, 6
 _FEW = 10
 
 
@@ -46,7 +46,8 @@ def average_effects(
     True
     """
     arm, rows, floor, splits = data.treatment, len(data), len(data) ** -0.25, []
-    for split in range(min(math.ceil(_ROWS_IN_ALL_SPLITS / rows), _MOST_SPLITS)):
+    repeats = math.ceil(_ROWS_IN_ALL_REPEATS / rows)
+    for split in range(min(repeats, _MOST_SPLITS)):
         own_seed = derive(seed, "split", str(split))
         models = Nuisances(data, estimand, own_seed, threads, trees, propensity, clusters)
         # Where a whole arm is rarely followed, the few who are must stand for it, as in Kaplan-Meier's curve.
@@ -56,7 +57,8 @@ def average_effects(
         target /= target.mean()
         linear = weights = target / np.where(arm, models.propensity, 1 - models.propensity)
         if propensity is None:
-            linear, weights = balanced_weights(weights, target, models.features, causes, own_seed)
+            seeds = [derive(own_seed, "balance", str(each)) for each in range(min(repeats, _MOST_BALANCINGS))]
+            linear, weights = balanced_weights(weights, target, models.features, causes, seeds)
         errors = np.array([cause.error for cause in causes]) * (2 * arm - 1)
         effects = np.array([np.diff(cause.outcome)[:, 0] for cause in causes])
         centre = np.average(effects, axis=1, weights=target, keepdims=True)

@@ -11,23 +11,20 @@ from survite_bench.arrays import Flags, Floats, Integers
 from survite_bench.core.method import BLOCK_ROWS
 from survite_bench.core.scores import RobustScores
 from survite_bench.forest import RatioForest
-from survite_bench.seeds import derive
 
 _TREES = 20
 # Ridge penalties, in patients. Those of all the covariates' interactions with the arm rise with their number.
 _SHARED_PENALTY, _INTERACTION_PENALTY = 3.0, 10.0
-# Between these many standard errors of evidence for confounding, the trees go from no part to their full one.
-_EVIDENCE = 1.5, 2.5
 
 
 def balanced_weights(
-    weights: Floats, target: Floats, features: Floats, causes: list[RobustScores], seed: int
+    weights: Floats, target: Floats, features: Floats, causes: list[RobustScores], seeds: list[int]
 ) -> tuple[Floats, Floats]:
     """Bound `weights`, and balance them on linear terms, then also on trees' leaves. Return both results.
 
     Each arm's weights add up to n, and `target`, whose mean is 1, weights the patients to be averaged over.
     The leaves catch steps, curves and interactions. They cost precision, so a cohort that looks randomised
-    goes without them.
+    goes without them. Each of `seeds` grows its own trees, and the weights are averaged.
     """
     treatment, rows = causes[0].treatment, len(features)
     weights = np.minimum(weights, rows / np.sqrt(4 * np.bincount(treatment))[treatment])
@@ -35,14 +32,21 @@ def balanced_weights(
     prognosis = _standardised(np.column_stack([cause.outcome.mean(axis=1) for cause in causes]))
     # Standard normal in a trial, but for the propensity's, whose blend has seen the treatments.
     association = _standardised(treatment) @ np.c_[prognosis, _standardised(causes[0].propensity)] / rows**0.5
-    part = np.interp(max(*np.abs(association[:-1]), association[-1] - 1), _EVIDENCE, (0, 1))
-    leaves = np.empty((rows, 0), bool)
-    for number, response in enumerate([treatment * 1.0, *(cause.error for cause in causes)] if part else []):
-        forest = RatioForest(_TREES, round(rows**0.8 / 10) + 1, derive(seed, "balance", str(number)))
-        leaves = np.hstack([leaves, forest.fit(features, response, np.ones(rows)).regions(features)])
+    evidence = max(*np.abs(association[:-1]), association[-1] - 1)
+    # The models miss less of a given imbalance in a larger cohort, so more evidence is asked of it.
+    part = np.clip(evidence - np.clip(np.log(rows / 45), 1.5, 3), 0, 1)
+    responses = [treatment * 1.0, *(cause.error for cause in causes)] if part else []
     terms = np.column_stack([np.ones(rows), prognosis, features])
     sizes = np.r_[0, np.ones(len(causes)), np.full(features.shape[1], features.shape[1])]
-    linear, full = _tilt(weights, target, treatment, terms, _INTERACTION_PENALTY * sizes, leaves)
+
+    def tilted(seed: int) -> Floats:
+        leaves = np.empty((rows, 0), bool)
+        for number, response in enumerate(responses):
+            forest = RatioForest(_TREES, round(rows**0.8 / 10) + 1, seed + number)
+            leaves = np.hstack([leaves, forest.fit(features, response, np.ones(rows)).regions(features)])
+        return _tilt(weights, target, treatment, terms, _INTERACTION_PENALTY * sizes, leaves)
+
+    linear, full = np.mean([tilted(seed) for seed in (seeds if part else seeds[:1])], axis=0)
     return linear, linear + part * (full - linear)
 
 

@@ -14,7 +14,7 @@ SETTINGS |= {"covariates": "all", "jobs": 1}
 
 @pytest.fixture(autouse=True)
 def one_split(monkeypatch):
-    monkeypatch.setattr("survite_bench.nuisance.average._MOST_SPLITS", 1)
+    monkeypatch.setattr("survite_bench.nuisance.average._ROWS_IN_ALL_REPEATS", 1)
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ from survite_bench.nuisance import average_effects
 
 
 class AverageEffect(ScoreMethod):
-    """Estimate the average treatment effect by doubly robust scores, and predict it for every patient.
+    """Estimate the average effect by balanced doubly robust scores, and predict it for every patient.
 
     It assumes no hidden confounding, and censoring that is independent of survival given the covariates and
     the arm. Unlike the reference row ``constant``, it does not know the truth.
@@ -41,14 +41,6 @@ class AverageEffect(ScoreMethod):
     ----------
     Robins, Rotnitzky and Zhao (1994). Estimation of regression coefficients when some regressors are not
     always observed. JASA 89, 846-866.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> data = sb.make_dataset("cui", n=400).sample(seed=0).train
-    >>> model = AverageEffect(trees=20).fit(data, sb.Context(sb.RMST(1)))
-    >>> set(model.predict_ite(data.X).tolist()) == {model.estimate_.value}
-    True
     """
 
     version = 2

@@ -1,4 +1,4 @@
-"""The last stage of the meta-learners: a function of the covariates, from very noisy scores."""
+"""The DR-learner and double machine learning, which regress very noisy scores on the covariates."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -103,6 +103,40 @@ class ScoreRegression(ScoreMethod):
     def _variation(self, features: Floats) -> Floats:
         additive = in_blocks(lambda block: self.basis_.transform(block) @ self.coefficients_, features)
         return self.blend_[0] * self.forest_.predict(features) + self.blend_[1] * additive
+
+
+class DRLearner(ScoreRegression):
+    """Estimate the effect given x by regressing the doubly robust pseudo-outcome on the covariates.
+
+    Its mean effect over the training rows is the augmented inverse-probability estimate, which is
+    consistent if either the survival model, or both the propensity and the censoring models, are right.
+    The assumptions and parameters are those of `ScoreRegression`.
+
+    References
+    ----------
+    Kennedy (2023). Towards optimal doubly robust estimation of heterogeneous causal effects. Electronic
+    Journal of Statistics 17, 3008-3049.
+    """
+
+    def target(self, scores: RobustScores) -> tuple[Floats, Floats]:
+        return scores.pseudo_outcome, np.ones(len(scores.treatment))
+
+
+class DoubleML(ScoreRegression):
+    """Estimate the effect given x by regressing the outcome's residual on the treatment's (the R-learner).
+
+    It minimises ``sum_i (Y_i - m_i - effect(x_i) (W_i - e_i))^2``, where Y is the censoring-robust outcome,
+    m its mean and e the propensity. Nothing is divided by a propensity, so poor overlap harms it less than
+    it does `dr_learner`. The assumptions and parameters are those of `ScoreRegression`.
+
+    References
+    ----------
+    Nie and Wager (2021). Quasi-oracle estimation of heterogeneous treatment effects. Biometrika 108,
+    299-319.
+    """
+
+    def target(self, scores: RobustScores) -> tuple[Floats, Floats]:
+        return scores.treatment_residual * scores.outcome_residual, scores.treatment_residual**2
 
 
 def _squared_loss(residual: Floats, weight: Floats, predictor: Floats) -> tuple[float, Floats]:

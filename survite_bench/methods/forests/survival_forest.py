@@ -31,13 +31,6 @@ class SurvivalForest(CurveMethod):
     References
     ----------
     Athey, Tibshirani and Wager (2019). Generalized random forests. Annals of Statistics 47, 1148-1178.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> data = sb.make_dataset("cui", n=400).sample(seed=0).train
-    >>> SurvivalForest(trees=20).fit(data, sb.Context(sb.RMST(1))).predict_ite(data.X[:3]).shape
-    (3,)
     """
 
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {

@@ -74,11 +74,11 @@ METHODS = {
         "Causal survival forest (Cui et al. 2023), with intervals",
     ),
     "dr_learner": (
-        "methods.forests.dr_learner:DRLearner",
+        "methods.forests.score_regression:DRLearner",
         "Regression on a doubly robust pseudo-outcome",
     ),
     "double_ml": (
-        "methods.forests.double_ml:DoubleML",
+        "methods.forests.score_regression:DoubleML",
         "Residual-on-residual regression, robust to censoring",
     ),
     "r_lasso": (

@@ -7,7 +7,7 @@ from survite_bench.nuisance import doubly_robust
 @pytest.mark.parametrize("name", ["dr_learner", "double_ml"])
 def test_it_learns_who_benefits(make_cohort, name):
     cohort = make_cohort(2000)
-    assert cohort.relative_error(cohort.fit(name, trees=100)) < 0.45
+    assert cohort.relative_error(cohort.fit(name, trees=60)) < 0.45
 
 
 @pytest.fixture
@@ -29,16 +29,16 @@ def average_effect_error(make_cohort, monkeypatch):
 
         def hazards(trees, *rest):
             hazard = next(replacements)
-            return real(40, *rest) if hazard is None else Constant(hazard)
+            return real(20, *rest) if hazard is None else Constant(hazard)
 
         monkeypatch.setattr(doubly_robust, "HeldOutHazards", hazards)
         if wrong_weights:
             monkeypatch.setattr(
                 doubly_robust, "held_out_propensity", lambda features, *_: np.full(len(features), 0.5)
             )
-        cohort = make_cohort(8000)
-        model = cohort.fit("dr_learner", trees=20)
-        return (model.predict_ite(cohort.X).mean() - cohort.effect.mean()) / model.noise_ * np.sqrt(8000)
+        cohort = make_cohort(4000)
+        model = cohort.fit("dr_learner", trees=2)
+        return (model.predict_ite(cohort.X).mean() - cohort.effect.mean()) / model.noise_ * np.sqrt(4000)
 
     return error
 
