@@ -88,7 +88,7 @@ def _repeats_patients(table: pd.DataFrame, name: str) -> bool:
 def _is_group(column: pd.Series, treatment: Integers) -> bool:
     """Whether a column has several values in each arm, of which the arms share none, and not by chance."""
     codes, levels = pd.factorize(column)
-    control, treated = (len(np.unique(codes[(treatment == arm) & (codes >= 0)])) for arm in (0, 1))
+    control, treated = (len(pd.unique(codes[(treatment == arm) & (codes >= 0)])) for arm in (0, 1))
     repeats = np.sum(codes >= 0) - len(levels)
     is_grouped = repeats >= len(column) / 4 and max(treatment.mean(), 1 - treatment.mean()) ** repeats < 1e-7
     is_measurement = column.dtype.kind == "f" and len(levels) > MOST_CODES and (column.dropna() % 1).any()

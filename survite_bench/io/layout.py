@@ -15,7 +15,7 @@ from survite_bench.io.limits import require_size
 Row = tuple[int, list[str]]
 
 _HEAD_ROWS = 60
-_BLOCK_CELLS = 500_000
+_BLOCK_ROWS = 500
 _NUMBER = re.compile(rf"[-+]?[\d.,{STORED_POINT}]*\d")
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 
@@ -45,7 +45,7 @@ def find_table(
     numbers: list[int] = []
     blocks = []
     # Python's strings take ten times the room of Arrow's, so only a block of them is held at once.
-    while block := list(islice(records, _BLOCK_CELLS // len(header))):
+    while block := list(islice(records, _BLOCK_ROWS)):
         numbers += [number for number, _ in block]
         require_size(len(numbers), len(header))
         blocks.append(
