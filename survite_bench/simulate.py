@@ -46,7 +46,7 @@ SplitShares: TypeAlias = Annotated[
 
 PAPER_SPLIT = (0.7, 0.15, 0.15)
 _MOST_STEPS = 2000
-NO_MEAN = (
+_NO_MEAN = (
     "The unrestricted mean is not defined here: survival falls to 0 too slowly, or never. "
     "Choose an RMST or a survival probability."
 )
@@ -204,7 +204,7 @@ def _sum_steps(starts: Floats, curve: Curve, end: float) -> Floats:
     if math.isinf(end):
         end = starts[-1]
         if (curve(2 * end) > 1e-9).any():
-            raise InputError(NO_MEAN)
+            raise InputError(_NO_MEAN)
     edges = np.append(starts[starts < end], end)
     return np.asarray(sum((high - low) * curve((low + high) / 2) for low, high in pairwise(edges)))
 
@@ -217,7 +217,7 @@ def _integrate(quantiles: Floats, steps: Floats, curve: Curve, end: float) -> Fl
     if not at_median.size:
         return at_median
     if math.isinf(end) and (far * curve(far * unit) > 1e-3).any():
-        raise InputError(NO_MEAN)
+        raise InputError(_NO_MEAN)
     points = np.concatenate([quantiles, steps, quantiles[-1] * 10.0 ** np.arange(1, 4)]) / unit
     area, _, report = quad_vec(
         lambda units: curve(units * unit),

@@ -15,14 +15,14 @@ from survite_bench.arrays import Floats, Integers, Rows
 from survite_bench.core.data import as_frame
 from survite_bench.core.dataset import Draw, Truth
 from survite_bench.core.errors import InputError
-from survite_bench.core.estimands import RMST, Estimand, SurvivalProbability
+from survite_bench.core.estimands import RMST, Estimand
 from survite_bench.datasets.parts import scenarios
 from survite_bench.datasets.parts.holdout import Resizable
 from survite_bench.datasets.parts.knowledge import Region, TrueRegions, label_boxes
 from survite_bench.datasets.parts.laws import ContinuousLaw, Poisson
 from survite_bench.datasets.parts.ranges import Ranges
 from survite_bench.seeds import stream
-from survite_bench.simulate import Share, Size, SplitShares, assemble, random_split
+from survite_bench.simulate import Share, Size, SplitShares, assemble, random_split, value_of
 
 COVARIATES = 15
 CAPS = {1: 1.5, 2: 2.0, 3: 15.0, 4: 3.0}
@@ -128,14 +128,12 @@ class Cui(Resizable):
 
     def _expected(self, x: Floats, estimand: Estimand, arm: int, rows: Rows) -> Floats:
         law, cap = self._law(x[rows], arm), CAPS[self.scenario]
-        if not isinstance(estimand, SurvivalProbability):
-            return law.restricted_mean(min(estimand.truncation_time, cap))
-        if estimand.time >= cap:
+        if estimand.is_probability and estimand.truncation_time >= cap:
             raise InputError(
                 f"Scenario {self.scenario} of cui caps every time at {cap:g}, so it has no {estimand}. "
                 f"Choose a time below {cap:g}."
             )
-        return law.survival(estimand.time)
+        return value_of(estimand, law.survival, lambda horizon: law.restricted_mean(min(horizon, cap)))
 
 
 @cache

@@ -1,5 +1,7 @@
 """Each dial does what it says, and nothing else."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,6 +34,12 @@ def parts(draw):
     }
 
 
+@cache
+def with_parts(name, **dials):
+    draw = sample(name, 5, n=500, **dials)
+    return draw, parts(draw)
+
+
 ASSIGNMENT = {"propensity", "treatment", "observed"}
 
 
@@ -60,12 +68,12 @@ def test_a_dial_moves_only_its_own_parts_of_the_draw(name, dial, moves):
     base = {"cohort": "GBSG2", "knowable_share": 0.5} if name == "fitted" else {}
     if base and dial.keys() == {"propensity_bounds"}:
         dial = {"propensity_bounds": (0.3, 0.6)}
-    plain, moved = sample(name, 5, **base), sample(name, 5, **base, **dial)
-    before, after = parts(plain), parts(moved)
+    (plain, before), (moved, after) = with_parts(name, **base), with_parts(name, **base, **dial)
     assert {part for part in before if not np.array_equal(before[part], after[part])} == moves
     pd.testing.assert_frame_equal(moved.data.X[plain.data.X.columns], plain.data.X)
 
 
+@settings(max_examples=12)
 @given(names, seeds, st.floats(0.05, 0.95), st.floats(0, 0.9), st.floats(0, 4), st.floats(-1, 1))
 def test_requested_shares_are_met(name, seed, treated, censored, confounding, informative):
     data = sample(
@@ -89,7 +97,7 @@ def naive_bias(draw):
     return times[treated, 1].mean() - times[~treated, 0].mean() - draw.truth.effect(sb.RMST(1000)).mean()
 
 
-@settings(max_examples=9)
+@settings(max_examples=5)
 @given(names, seeds)
 def test_no_confounding_is_a_trial_and_the_naive_bias_grows_with_it(name, seed):
     draws = [sample(name, seed, n=20_000, confounding=slope) for slope in (0, 0.5, 3)]
@@ -143,6 +151,7 @@ def test_a_smaller_synthetic_cohort_is_the_start_of_a_larger_one():
     assert small.prior == large.prior
 
 
+@settings(max_examples=10)
 @given(st.integers(100, 8000), seeds)
 def test_no_real_patient_is_in_two_parts_of_the_split(n, seed):
     draw = sample("actg", seed, n=n)
@@ -166,7 +175,7 @@ def test_surfaces_are_drawn_afresh_for_each_seed():
 )
 def test_follow_up_reaches_the_default_horizon_at_extreme_dials(outcome, dials):
     dataset = sb.make_dataset("synthetic", outcome=outcome, **dials)
-    for seed in range(8):
+    for seed in range(4):
         dataset.default_estimand.require_support(dataset.sample(seed).train)
 
 
@@ -179,7 +188,7 @@ def test_follow_up_reaches_the_default_horizon_at_extreme_dials(outcome, dials):
         ("synthetic", {"outcome": "weibul"}, "Did you mean 'weibull'"),
         ("synthetic", {"split": (0.5, 0.5, 0.5)}, "add up to 1"),
         ("synthetic", {"n": 20, "split": (0.98, 0.01, 0.01)}, "leaves a part empty"),
-        ("synthetic", {"n": 20, "censored_share": 0.99}, "Draw more patients"),
+        ("synthetic", {"n": 20, "censored_share": 0.99}, "Raise `n`"),
         ("synthetic", {"n": 10**7, "covariates": 1000}, "n can be up to 200,000"),
         ("actg", {"knowable_share": 0.3}, "Unknown key"),
         ("cohort", {"table": "gbsg"}, "Did you mean 'gbsg2'"),

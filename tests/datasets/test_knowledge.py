@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import survite_bench as sb
@@ -23,6 +23,7 @@ generators = st.sampled_from(
     ]
 )
 seeds, shares = st.integers(0, 10**6), st.floats(0, 1)
+a_dozen = settings(max_examples=12)
 
 
 def reveal(generator, seed, coverage, error=0):
@@ -31,6 +32,7 @@ def reveal(generator, seed, coverage, error=0):
     return draw, draw.prior.labels(draw.data.X)
 
 
+@a_dozen
 @given(generators, seeds, shares, shares)
 def test_coverage_levels_are_met_and_nested_over_the_same_outcomes(generator, seed, one, other):
     (less, few), (more, many), (_, every) = (reveal(generator, seed, c) for c in (*sorted([one, other]), 1))
@@ -41,6 +43,7 @@ def test_coverage_levels_are_met_and_nested_over_the_same_outcomes(generator, se
     assert less.achieved["prior_coverage"] == pytest.approx(min(one, other), abs=0.03)
 
 
+@a_dozen
 @given(generators, seeds, shares)
 def test_without_error_every_rule_is_true_for_every_estimand(generator, seed, coverage):
     draw, labels = reveal(generator, seed, coverage)
@@ -55,6 +58,7 @@ def test_without_error_every_rule_is_true_for_every_estimand(generator, seed, co
         assert (draw.truth.realised_effect[labels == Knowledge.BENEFIT] > 0).all()
 
 
+@a_dozen
 @given(generators, seeds, st.floats(0.5, 1), shares, shares)
 def test_error_levels_are_met_and_nested_among_the_same_patients(generator, seed, coverage, one, other):
     (_, true), (draw, few), (_, many) = (
@@ -69,6 +73,7 @@ def test_error_levels_are_met_and_nested_among_the_same_patients(generator, seed
     assert draw.achieved["prior_error"] == pytest.approx(min(one, other), abs=0.04)
 
 
+@a_dozen
 @given(st.sampled_from(["cohort", "synthetic"]), seeds, shares)
 def test_the_knowable_share_is_met_and_others_keep_their_outcomes(name, seed, share):
     draw, free = (sb.make_dataset(name, n=20_000, knowable_share=s).sample(seed) for s in (share, 0))

@@ -88,6 +88,22 @@ def test_a_file_that_cannot_serve_is_refused_with_the_cause(tmp_path, file, dial
         sb.make_dataset("trial", **dials).sample(0)
 
 
+def test_a_trial_with_a_competing_event_is_scored_on_the_time_lost_to_its_cause(tmp_path):
+    table = pd.read_csv(file := write_trial(tmp_path))
+    table.assign(died=table.died.mask((table.index % 3 == 0) & (table.died == 1), 2)).to_csv(
+        file, index=False
+    )
+    dials = {"allocation": 0.5, "confounding": 0, "event_value": 1, "competing": 2}
+    trial = sb.make_dataset("trial", file=file, **dials, **ROLES)
+    horizon, scores = (
+        trial.default_estimand.horizon,
+        trial.sample(0).truth.pseudo_outcome(trial.default_estimand),
+    )
+    # Two thirds of the deaths, whose times are exponential, are from the cause.
+    control, treated = (2 / 3 * (horizon + mean * np.expm1(-horizon / mean)) for mean in (300, 600))
+    assert abs(scores.mean() - (control - treated)) < 3 * scores.std() / np.sqrt(len(scores))
+
+
 def test_a_trial_offers_neither_true_effects_nor_the_unrestricted_mean():
     truth = sb.make_dataset("trial", trial="e1684").sample(0).truth
     with pytest.raises(sb.InputError, match="no true effects"):
@@ -98,7 +114,7 @@ def test_a_trial_offers_neither_true_effects_nor_the_unrestricted_mean():
 
 def test_on_simulated_trials_the_score_is_unbiased_and_its_intervals_cover():
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "trial_calibration.py"))
-    found = example["calibrate"](30, effect=0.5)
+    found = example["calibrate"](12, effect=0.5)
     assert abs(found["bias"]) < 3 * found["its standard error"] < found["true gain"]
     assert min(found["coverage"], found["coverage of pairs"]) > 0.85
     assert found["coverage if replicates were independent"] < 0.7

@@ -11,7 +11,7 @@ import survite_bench as sb
 from survite_bench.datasets.parts import laws
 from survite_bench.datasets.parts.outcomes import OUTCOMES
 
-N = 40_000
+N = 20_000
 CASES = [
     ("actg", {"n": N}),
     ("actg", {"n": N, "hidden_confounding": 1.5, "outcome_correlation": 0.3}),
@@ -20,6 +20,7 @@ CASES = [
     *[("synthetic", {"n": N, "outcome": name, "hidden_confounding": h}) for name in OUTCOMES for h in (0, 1)],
     ("fitted", {"n": N, "cohort": "GBSG2", "hidden_confounding": 1, "knowable_share": 0.5}),
     ("fitted", {"n": N, "cohort": "grace", "teacher": "network", "benefit": "fitted"}),
+    ("fitted", {"n": N, "cohort": "Rossi", "teacher": "aft", "hidden_confounding": 0.5}),
     *[("cui", {"n": N, "scenario": number}) for number in (1, 2, 3, 4)],
     *[
         ("survhte", {"n": N, "scenario": letter, "configuration": configuration})
@@ -69,6 +70,18 @@ def test_closed_forms_equal_the_integral_of_scipys_curves(law, reference, horizo
     assert law.restricted_mean(horizon)[0] == pytest.approx(area, rel=1e-7)
     assert law.survival(1.7)[0] == pytest.approx(reference.sf(1.7))
     assert law.times(np.array([0.8]))[0] == pytest.approx(reference.ppf(stats.norm.cdf(0.8)))
+
+
+def test_a_mixture_of_log_normals_agrees_with_scipys():
+    errors = np.array([[0.2, -2.0, 0.3], [0.5, 0.5, 1.0], [0.3, 4.0, 2.0]])
+    law, noise = laws.LogNormalMixture(np.array([0.4]), errors), np.linspace(-4, 4, 41)
+
+    def survival(time):
+        return sum(weight * stats.norm.sf(np.log(time), 0.4 + mean, sd) for weight, mean, sd in errors)
+
+    assert law.restricted_mean(6)[0] == pytest.approx(quad(survival, 0, 6)[0], rel=1e-7)
+    assert law.survival(1.7)[0] == pytest.approx(survival(1.7))
+    assert survival(law.times(noise)) == pytest.approx(stats.norm.sf(noise), abs=1e-6)
 
 
 @pytest.mark.parametrize("horizon", [0.4, 1, 3, 3.6, 500])

@@ -147,7 +147,7 @@ def _require_enough(cohort: RealCohort) -> None:
     if 0 < data.competing.sum() < FEWEST_COMPETING:
         raise InputError(
             f"{start} it has {data.competing.sum()} competing events, and needs {FEWEST_COMPETING}. "
-            "Leave out `competing` to count so few as censoring."
+            'To count so few as censoring, set `competing` to "none".'
         )
     for arm, name in enumerate(ARMS):
         events = data.event[data.treatment == arm]

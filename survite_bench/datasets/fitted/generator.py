@@ -171,7 +171,9 @@ class Fitted(OwnFile, Dialled):
     @property
     def tags(self) -> dict[str, str]:
         defaults = tuple(Fitted.model_fields[dial].default for dial in ("benefit", "heterogeneity"))
-        sizes = {(FITTED, FITTED): "as fitted", defaults: "enlarged", (0, 0): "none"}
+        sizes = {(FITTED, FITTED): "as fitted", defaults: "enlarged"}
+        if not (self.knowable_share or (self.source.model.competing and self.competing_effect)):
+            sizes[0, 0] = "none"
         return {"teacher": self.teacher, "effect": sizes.get((self.benefit, self.heterogeneity), "dialled")}
 
     @property

@@ -14,7 +14,7 @@ from scipy import special
 from survite_bench.arrays import Floats, Integers, Rows
 from survite_bench.core.errors import InputError
 from survite_bench.core.estimands import Estimand
-from survite_bench.simulate import NO_MEAN, value_of
+from survite_bench.simulate import value_of
 
 
 class Law(ABC):
@@ -203,12 +203,17 @@ class Subdistribution(Law):
     event: ContinuousLaw
     competing: PiecewiseExponential
 
+    def value(self, estimand: Estimand) -> Floats:
+        if not estimand.competing:
+            raise InputError(
+                f"An event competes here, so use TimeLost or CumulativeIncidence, not the {estimand}."
+            )
+        return super().value(estimand)
+
     def survival(self, time: float) -> Floats:
         return self._neither(time) + self._integrate(self.competing.hazard, time)
 
     def restricted_mean(self, horizon: float) -> Floats:
-        if math.isinf(horizon):
-            raise InputError(NO_MEAN)
         return self._integrate(lambda time: 1 + (horizon - time) * self.competing.hazard(time), horizon)
 
     def _neither(self, time: float) -> Floats:
