@@ -62,11 +62,11 @@ def test_the_mean_of_a_cure_model_is_refused():
 def test_each_patient_is_observed_in_their_own_arm_and_a_tie_is_an_event():
     times = np.array([[1.0, 9], [9, 2], [5, 9], [9, 5]])
     truth = truth_from_survival(None, times, np.full(4, 0.5))
-    split = random_split(4, 0, (0.5, 0.25, 0.25))
+    split = np.array([0, 1]), np.array([2]), np.array([3])
     data = assemble(np.eye(4), truth, np.array([0, 1, 0, 1]), np.array([1, np.inf, 3, 4]), split).data
     assert list(data.time) == [1, 2, 3, 4]
     assert list(data.event) == [True, True, False, False]
-    assert sorted(np.concatenate(split)) == [0, 1, 2, 3]
+    assert sorted(np.concatenate(random_split(4, 0, (0.5, 0.25, 0.25)))) == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("name", ["delayed_effect", "starter"])

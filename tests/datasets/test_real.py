@@ -8,7 +8,9 @@ from scipy.stats import binomtest
 import survite_bench as sb
 from survite_bench.clinical.covariates import refuse_outcomes
 from survite_bench.core.errors import ON_COMMAND_LINE
-from survite_bench.datasets.parts.cohort_table import COHORTS
+from survite_bench.datasets.fitted.fit import TEACHERS
+from survite_bench.datasets.fitted.model import load_shipped
+from survite_bench.datasets.parts.cohort_table import COHORTS, TAUGHT
 from survite_bench.datasets.parts.own_file import OwnFile
 from survite_bench.datasets.parts.real import complete_numbers, survset_cohort
 
@@ -23,6 +25,8 @@ def test_a_cohort_has_complete_covariates_and_none_repeats_the_outcome(name):
     assert {column.partition("=")[0] for column in X} == set(COHORTS[name].covariates)
     assert COHORTS[name].column not in COHORTS[name].covariates
     refuse_outcomes(cohort.data, list(X))
+    if name in TAUGHT:
+        assert {len(load_shipped(cohort, teacher).risk) for teacher in TEACHERS} == {len(X)}
     if cohort.randomised:
         assert binomtest(cohort.data.treatment.sum(), len(X), cohort.allocation).pvalue > 0.2
 

@@ -139,19 +139,19 @@ def test_a_file_gives_draws_of_any_size_with_its_text_and_gaps(tmp_path):
 def test_a_confounder_that_is_recorded_by_blanks_still_confounds_the_draws(recorded, tmp_path):
     table = patients(400)
     old = table.assign(marker=table.get(recorded, recorded)).marker.where(table.age > 60)
-    data = own(table.assign(old=old), tmp_path, teacher="aft", covariates=["site", "old"]).sample().data
+    data = own(table.assign(old=old), tmp_path, teacher="network", covariates=["site", "old"]).sample().data
     blank = data.X.old.isna().to_numpy()
     assert data.treatment[~blank].mean() - data.treatment[blank].mean() > 0.2
     assert np.median(data.time[blank]) > 1.5 * np.median(data.time[~blank])
 
 
 def test_the_draws_follow_the_files_contents_and_not_its_name_or_column_order(tmp_path):
-    dataset = own(patients(300), tmp_path, teacher="aft")
+    dataset = own(patients(300), tmp_path, teacher="network")
     before = dataset.sample().data.time
     copy = dataset.model_copy(update={"file": tmp_path / "copy.csv"})
     patients(300).iloc[:, ::-1].to_csv(copy.file, index=False)
     assert np.array_equal(copy.sample().data.time, before)
-    assert len(own(patients(320), tmp_path, teacher="aft").source.cohort.data) == 320
+    assert len(own(patients(320), tmp_path, teacher="network").source.cohort.data) == 320
 
 
 @pytest.mark.parametrize("end", [np.inf, 400])
@@ -186,7 +186,7 @@ def test_a_very_large_file_is_sampled_and_says_so(tmp_path, monkeypatch):
 )
 def test_a_file_that_cannot_teach_is_refused_with_the_reason(change, message, tmp_path):
     with pytest.raises(sb.InputError, match=message):
-        own(change(patients(300)), tmp_path, teacher="aft").sample()
+        own(change(patients(300)), tmp_path).sample()
 
 
 @pytest.mark.parametrize(
