@@ -44,12 +44,13 @@ def measure(checkout: Path, cohort: Path, cache: Path) -> tuple[float, float, fl
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
     )
-    while command.poll() is None:
+    while command.returncode is None:
         with contextlib.suppress(psutil.Error):
             processes = [command, *command.children(recursive=True)]
             seconds |= {each.pid: sum(each.cpu_times()[:2]) for each in processes}
             peak = max(peak, sum(each.memory_info().rss for each in processes))
-        time.sleep(0.1)
+        with contextlib.suppress(psutil.TimeoutExpired):
+            command.wait(0.2)
     if command.returncode:
         raise SystemExit(f"analyze failed in {checkout}.")
     return time.perf_counter() - start, sum(seconds.values()), peak / 1e6

@@ -1,10 +1,13 @@
 """The figures of a cohort's report. Each shows groups of patients, never one of them."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
 from survite_bench.analysis.overlap import BALANCED
@@ -18,7 +21,25 @@ from survite_bench.render.style import NARROW, new_figure, styled
 from survite_bench.render.text import p_value, shortened
 
 TREATED, CONTROL = COLOURS[:2]
+_ABOVE: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 2, "borderaxespad": 0}
 picture = partial(style.picture)
+
+
+def _figure(
+    height: float, left: float = 0.8, below: float = 0.5, right: float = 0.2, above: float = 0.3
+) -> Figure:
+    """A narrow figure with these margins in inches. Leaving them to matplotlib would double its cost."""
+    figure = new_figure(height, NARROW)
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(left / NARROW, below / height, 1 - right / NARROW, 1 - above / height)
+    return figure
+
+
+def _room_for(labels: list[str]) -> float:
+    """The inches that the longest of these tick labels needs, with some to spare for a browser's font."""
+    font = FontProperties(size=8)
+    points = max(text_to_path.get_text_width_height_descent(label, font, False)[0] for label in labels)
+    return min(0.2 + 1.05 * points / 72, 0.7 * NARROW)
 
 
 def _arm_names(arms: tuple[str, str]) -> tuple[str, str]:
@@ -33,10 +54,8 @@ def arm_curves(
 
     The curves are read on an even grid, which shows no patient's own time.
     """
-    figure = new_figure(1.9 + 1.9 * len(panels), NARROW)
-    *grid, counts = figure.subplots(
-        len(panels) + 1, sharex=True, height_ratios=[*[7 / len(panels) ** 0.4] * len(panels), 1]
-    )
+    figure = _figure(1.9 + 1.9 * len(panels), below=1.1)
+    grid = figure.subplots(len(panels), sharex=True, squeeze=False, gridspec_kw={"hspace": 0.25})[:, 0]
     first = next(iter(panels.values()))
     end = max(1.04 * horizon, float(np.quantile(np.concatenate([curve.time for curve in first]), 0.98)))
     ticks = np.array(
@@ -57,14 +76,15 @@ def arm_curves(
         axes.grid(axis="y")
     grid[0].legend(loc="lower right" if rising else "best", reverse=True)
     grid[-1].set_xlabel(label)
-    grid[-1].tick_params(labelbottom=True)
-    for row, (curve, colour) in enumerate(zip(first, (CONTROL, TREATED), strict=True)):
+    # Across, the axis's own scale; down, points below the axis.
+    write = partial(grid[-1].annotate, xycoords=("data", "axes fraction"), textcoords="offset points", size=8)
+    write("Number at risk", (0, 0), (-52, -46))
+    for curve, colour, name, down in zip(
+        first, (CONTROL, TREATED), ("Control", "Treated"), (-70, -58), strict=True
+    ):
+        write(name, (0, 0), (-52, down))
         for tick, count in zip(ticks, curve.at_risk(ticks), strict=True):
-            counts.text(tick, row, f"{count:,}", color=colour, fontsize=8, ha="center", va="center")
-    counts.set(ylim=(-0.5, 1.5), frame_on=False)
-    counts.set_title("Number at risk", fontsize=8.5, pad=3)
-    counts.set_yticks([0, 1], ["Control", "Treated"])
-    counts.tick_params(length=0, labelbottom=False, pad=20)
+            write(f"{count:,}", (tick, 0), (0, down), color=colour, ha="center")
     return figure
 
 
@@ -73,7 +93,11 @@ def forest_plot(subgroups: pd.DataFrame, average: Estimate, label: str) -> Figur
     """Draw the average effect and each subgroup's, with their intervals and each covariate's p-value."""
     covariates = pd.factorize(subgroups["covariate"])[0]
     rows = 1.5 + np.arange(len(subgroups)) + 0.5 * covariates
-    figure = new_figure(0.9 + 0.18 * rows[-1], NARROW)
+    names = [
+        f"{shortened(subgroup_name(row), 26)} ({row['control'] + row['treated']:,})"
+        for _, row in subgroups.iterrows()
+    ]
+    figure = _figure(0.9 + 0.18 * rows[-1], _room_for(["All patients", *names]), right=0.6, above=0.1)
     axes = figure.subplots()
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.axvline(average.value, color=INK, linestyle=":", linewidth=1)
@@ -84,10 +108,6 @@ def forest_plot(subgroups: pd.DataFrame, average: Estimate, label: str) -> Figur
     axes.errorbar(
         subgroups["observed"], rows, xerr=margins, fmt="s", color=TREATED, markersize=4, linewidth=1.2
     )
-    names = [
-        f"{shortened(subgroup_name(row), 26)} ({row['control'] + row['treated']:,})"
-        for _, row in subgroups.iterrows()
-    ]
     axes.set_yticks([0, *rows], ["All patients", *names], fontsize=8)
     axes.set(xlabel=label, ylim=(rows[-1] + 0.8, -0.8))
     axes.tick_params(axis="y", length=0)
@@ -101,7 +121,7 @@ def forest_plot(subgroups: pd.DataFrame, average: Estimate, label: str) -> Figur
 @styled()
 def effect_histogram(effects: Floats, average: float, label: str) -> Figure:
     """Draw the predicted effects' histogram."""
-    figure = new_figure(2.8, NARROW)
+    figure = _figure(2.8)
     axes = figure.subplots()
     # Effects that differ only by rounding cannot be cut into bins.
     margin = max(np.ptp(effects), np.abs(effects).max(), 1e-12) / 100
@@ -116,7 +136,7 @@ def effect_histogram(effects: Floats, average: float, label: str) -> Figure:
 @styled()
 def quarters(groups: pd.DataFrame, average: float, label: str) -> Figure:
     """Draw the predicted and the observed effect in each quarter of the ranking."""
-    figure = new_figure(2.8, NARROW)
+    figure = _figure(2.8)
     axes = figure.subplots()
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.axhline(average, color=INK, linestyle=":", linewidth=1)
@@ -125,7 +145,7 @@ def quarters(groups: pd.DataFrame, average: float, label: str) -> Figure:
     axes.plot(groups["group"] + 0.14, groups["predicted"], "D", color=CONTROL, label="Predicted")
     axes.set_xticks([1, 2, 3, 4], ["Lowest", "2nd", "3rd", "Highest"])
     axes.set(xlabel="Quarter of the held-out ranking", ylabel=label, xlim=(0.5, 4.5))
-    figure.legend(loc="outside upper right", ncols=2)
+    axes.legend(**_ABOVE)
     return figure
 
 
@@ -133,8 +153,8 @@ def quarters(groups: pd.DataFrame, average: float, label: str) -> Figure:
 def box_plots(boxes: pd.DataFrame, label: str) -> Figure:
     """Figure 4 of Zhao et al. (2022), with whiskers at percentiles in place of single patients' dots."""
     panels = list(boxes.groupby("covariate", sort=False))
-    figure = new_figure(0.2 + 1.6 * len(panels), NARROW)
-    grid = figure.subplots(len(panels), sharey=True, squeeze=False)
+    figure = _figure(0.2 + 1.6 * len(panels), below=0.55)
+    grid = figure.subplots(len(panels), sharey=True, squeeze=False, gridspec_kw={"hspace": 0.75})
     names = {"p5": "whislo", "median": "med", "p95": "whishi"}
     for axes, (covariate, bands) in zip(grid.flat, panels, strict=True):
         axes.axhline(0, color=GREY, linewidth=0.8)
@@ -163,7 +183,7 @@ def propensities(
     propensity: Floats, treatment: Integers, arms: tuple[str, str], bounds: list[float]
 ) -> Figure:
     """Draw each arm's histogram of propensities."""
-    figure = new_figure(2.8, NARROW)
+    figure = _figure(2.8)
     axes = figure.subplots()
     edges = np.linspace(0, 1, 41)
     for arm, colour, name in zip((0, 1), (CONTROL, TREATED), _arm_names(arms), strict=True):
@@ -172,22 +192,23 @@ def propensities(
     for bound in bounds:
         axes.axvline(bound, color=INK, linestyle=":", linewidth=1)
     axes.set(xlabel="Chance of treatment", ylabel="Share of the arm (%)", xlim=(0, 1))
-    figure.legend(loc="outside upper right", ncols=2)
+    axes.legend(**_ABOVE)
     return figure
 
 
 @styled()
 def balance_plot(balance: pd.DataFrame) -> Figure:
     """Draw each covariate's standardised difference, before and after weighting."""
-    figure = new_figure(1.0 + 0.19 * len(balance), NARROW)
+    names = [shortened(name, 28) for name in balance["covariate"]]
+    figure = _figure(1.0 + 0.19 * len(balance), _room_for(names))
     axes = figure.subplots()
     positions = np.arange(len(balance))
     axes.axvline(BALANCED, color=INK, linestyle=":", linewidth=1)
     axes.plot(balance["before"], positions, "o", color=CONTROL, markerfacecolor="white", label="As observed")
     axes.plot(balance["after"], positions, "o", color=TREATED, label="After weighting", clip_on=False)
-    axes.set_yticks(positions, [shortened(name, 28) for name in balance["covariate"]])
+    axes.set_yticks(positions, names, fontsize=8)
     axes.set(xlabel="Absolute standardised difference", ylim=(len(balance) - 0.4, -0.6))
     axes.set_xlim(left=0)
     axes.grid(axis="y")
-    figure.legend(loc="outside upper right", ncols=2)
+    axes.legend(**_ABOVE)
     return figure
