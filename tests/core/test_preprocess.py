@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from sklearn.preprocessing import StandardScaler
 
 import survite_bench as sb
@@ -17,6 +18,14 @@ SITES = ["north"] * 15 + ["south"] * 10 + ["east"] * 5
 def test_numbers_are_standardised_by_the_training_rows_alone():
     expected = StandardScaler().fit(NUMBERS[:20]).transform(NUMBERS[20:])
     np.testing.assert_allclose(Preprocessor().fit(NUMBERS[:20]).transform(NUMBERS[20:]), expected)
+
+
+def test_ranks_are_normal_scores_with_ties_and_new_values_stay_within_them():
+    tied = np.exp(NUMBERS.round(1))
+    expected = stats.zscore(stats.norm.ppf((stats.rankdata(tied, axis=0) - 0.5) / len(tied)))
+    ranks = Preprocessor(ranks=True).fit(tied)
+    np.testing.assert_allclose(ranks.transform(tied), expected)
+    np.testing.assert_allclose(ranks.transform([1.5 * tied.max(axis=0)])[0], expected.max(axis=0))
 
 
 @given(st.floats(1e-4, 1e6), st.floats(-1e3, 1e3))

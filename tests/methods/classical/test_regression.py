@@ -69,6 +69,15 @@ def test_a_calendar_year_column_and_the_unit_of_time_do_not_matter(name, simulat
     assert in_days.mean() == pytest.approx(TRUE_EFFECT, abs=14)
 
 
+@pytest.mark.parametrize("name", LINEAR)
+def test_with_ranks_a_covariates_scale_does_not_matter(name, simulate, changed, fit):
+    data = simulate()
+    skewed = changed(data, X=np.exp(data.X))
+    for ranks in (True, False):
+        one, other = (fit(name, each, ranks=ranks).predict_ite(each.X) for each in (data, skewed))
+        assert np.allclose(one, other) == ranks
+
+
 @pytest.mark.parametrize("name", METHODS)
 def test_constant_and_collinear_columns_leave_the_effect_alone(name, simulate, changed, fit):
     data = simulate()

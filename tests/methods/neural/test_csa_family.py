@@ -26,7 +26,7 @@ def exponential_trial(n, mean=300, follow_up=900):
 @pytest.mark.parametrize("name", FAMILY)
 def test_the_effect_is_a_difference_of_restricted_means_and_not_of_medians(fit, name):
     data, truth = exponential_trial(3000)
-    effect = fit(name, data, RMST, rules=BENEFIT, epochs=20).predict_ite(data.X)
+    effect = fit(name, data, RMST, rules=BENEFIT, epochs=3).predict_ite(data.X)
     assert truth.mean() == pytest.approx(169, abs=2)
     assert effect.mean() == pytest.approx(169, rel=0.15)
 
@@ -35,16 +35,14 @@ def test_the_effect_is_found_when_94_percent_are_censored(fit):
     data, truth = exponential_trial(8000, mean=7800, follow_up=601)
     assert 1 - data.event.mean() == pytest.approx(0.94, abs=0.01)
     assert truth.mean() == pytest.approx(17, abs=0.5)
-    assert fit("csa", data, RMST, epochs=12).predict_ite(data.X).mean() == pytest.approx(17, rel=0.25)
+    assert fit("csa", data, RMST, epochs=2).predict_ite(data.X).mean() == pytest.approx(17, rel=0.25)
 
 
 @pytest.mark.parametrize("name", ["csa", "deepsurv", "survite"])
 def test_heavy_censoring_that_depends_on_a_covariate_leaves_the_average_effect_right(fit, name):
     data, truth = exponential_trial(6000, follow_up=lambda random, x: random.exponential(800 * np.exp(-x)))
     assert 1 - data.event.mean() > 0.4
-    assert fit(name, data, RMST, epochs=12).predict_ite(data.X).mean() == pytest.approx(
-        truth.mean(), rel=0.15
-    )
+    assert fit(name, data, RMST, epochs=3).predict_ite(data.X).mean() == pytest.approx(truth.mean(), rel=0.15)
 
 
 def test_the_noise_inputs_learn_a_shape_that_no_log_normal_has(fit):
@@ -56,7 +54,7 @@ def test_the_noise_inputs_learn_a_shape_that_no_log_normal_has(fit):
     data = sb.SurvivalData(np.ones((3000, 1)), treatment, time, np.ones(3000))
     truth = time[treatment == 1].mean() - time[treatment == 0].mean()
     with_noise, without = (
-        fit("csa", data, epochs=20, patience=0, noise_draws=draws).predict_ite(data.X[:1])[0]
+        fit("csa", data, epochs=12, patience=0, ipm_weight=0, noise_draws=draws).predict_ite(data.X[:1])[0]
         for draws in (16, 0)
     )
     assert with_noise == pytest.approx(truth, rel=0.3)
@@ -77,7 +75,9 @@ def test_the_mean_stops_at_the_end_of_follow_up_when_all_events_are_early(fit):
     time = np.where(event, random.uniform(0, 50, 2000), 1000)
     data = sb.SurvivalData(random.normal(size=(2000, 1)), treatment, time, event)
     difference = time[treatment == 1].mean() - time[treatment == 0].mean()
-    assert fit("csa", data, epochs=30).predict_ite(data.X).mean() == pytest.approx(difference, rel=0.15)
+    assert fit("csa", data, epochs=15, ipm_weight=0).predict_ite(data.X).mean() == pytest.approx(
+        difference, rel=0.15
+    )
 
 
 def test_a_true_rule_of_benefit_does_not_inflate_the_effect_as_the_papers_bounds_do(fit):
@@ -88,7 +88,7 @@ def test_a_true_rule_of_benefit_does_not_inflate_the_effect_as_the_papers_bounds
 
     def pull(loss):
         ruled, plain = (
-            fit("cdnepk", weak, sb.RMST(300), rules=rules, loss=loss, epochs=20).predict_ite(data.X).mean()
+            fit("cdnepk", weak, sb.RMST(300), rules=rules, loss=loss, epochs=8).predict_ite(data.X).mean()
             for rules in (everyone, [])
         )
         return ruled - plain

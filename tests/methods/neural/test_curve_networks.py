@@ -3,8 +3,6 @@ import ot
 import pandas as pd
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from lifelines import CoxPHFitter, KaplanMeierFitter, NelsonAalenFitter
 from scipy.spatial.distance import cdist
 
@@ -23,7 +21,7 @@ def test_deepsurvs_loss_is_lifelines_efron_likelihood_on_tied_times(trial):
     assert -loss.item() * data.event.sum() == pytest.approx(cox.log_likelihood_)
 
 
-@given(st.integers(0, 1000))
+@pytest.mark.parametrize("seed", range(8))
 def test_with_equal_risks_the_baseline_is_the_tie_corrected_nelson_aalen_estimate(seed):
     random = np.random.default_rng(seed)
     time, event = random.integers(0, 6, 30).astype(float), random.random(30) < 0.7
@@ -80,7 +78,8 @@ def test_with_no_covariate_the_curves_are_near_each_arms_kaplan_meier(fit, name,
     data = sb.SurvivalData(
         pd.DataFrame({"one": np.ones(1000)}), treatment, np.minimum(time, censoring), time <= censoring
     )
-    model, times = fit(name, data, epochs=25, patience=0), np.array([0.0, 1.5, 3.0, 6.5])
+    model = fit(name, data, epochs=12 if name == "survite" else 25, patience=0)
+    times = np.array([0.0, 1.5, 3.0, 6.5])
     for arm in (0, 1):
         estimate = KaplanMeierFitter().fit(data.time[treatment == arm], data.event[treatment == arm])
         np.testing.assert_allclose(

@@ -13,7 +13,7 @@ def test_a_treatment_that_the_sicker_get_and_that_does_nothing_is_not_blamed(fit
     treatment = random.random(1200) < 0.2 + 0.6 * sick
     data = sb.SurvivalData(sick[:, None], treatment, random.lognormal(-sick, 0.3), np.ones(1200))
     shrunk, recalibrated = (
-        fit(name, data, sb.RMST(1.5), epochs=20, recalibrate=each).predict_ite(data.X).mean()
+        fit(name, data, sb.RMST(1.5), epochs=6, recalibrate=each).predict_ite(data.X).mean()
         for each in (False, True)
     )
     design = np.column_stack([treatment, sick, 1 - sick])

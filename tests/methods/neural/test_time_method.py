@@ -54,7 +54,7 @@ def test_the_ipm_moves_the_encoder_towards_balance(trial, fit, ipm):
     data = trial(confounding=1.0)
 
     def relative_distance(weight):
-        model = fit("csa", data, ipm=ipm, ipm_weight=weight, epochs=40, patience=0, averaging=0, dropout=0)
+        model = fit("csa", data, ipm=ipm, ipm_weight=weight, epochs=25, patience=0, averaging=0, dropout=0)
         points = model.network_(model.encode(data.X))[0][0].T.double().numpy()
         cost = cdist(points[data.treatment == 0], points[data.treatment == 1])
         # Relative to the spread, so that merely shrinking the representation does not count.
@@ -70,19 +70,18 @@ def test_the_propensity_head_learns_the_assignment(trial, fit):
     assert (logits.argmax(0).numpy() == (data.X["x2"] > 0)).mean() > 0.9
 
 
-@pytest.mark.parametrize(("effect", "low", "high"), [("no_effect", -60, 60), ("harm", -np.inf, 60)])
 @pytest.mark.parametrize(("loss", "strength"), [("censored", 1.0), ("likelihood", 3.0)])
-def test_a_rule_pulls_the_effect_against_the_data(trial, fit, effect, low, high, loss, strength):
-    data, rules = trial(), [{"effect": effect, "where": {"x1": {"above": 0}}}]
-    covered = data.X[data.X["x1"] > 0.5]
-    plain, ruled = (
-        fit("cdnepk", data, rules=rules, loss=loss, prior_weight=weight, epochs=60, patience=0)
-        .predict_ite(covered)
-        .mean()
-        for weight in (0, strength)
-    )
-    assert plain > 130
-    assert low < ruled < high
+def test_a_rule_pulls_the_effect_against_the_data(trial, fit, loss, strength):
+    data = trial()
+
+    def covered(effect, weight):
+        rules = [{"effect": effect, "where": {"x1": {"above": 0}}}]
+        model = fit("cdnepk", data, rules=rules, loss=loss, prior_weight=weight, epochs=40, patience=0)
+        return model.predict_ite(data.X[data.X["x1"] > 0.5]).mean()
+
+    assert covered("harm", 0) > 130
+    assert -60 < covered("no_effect", strength) < 60
+    assert covered("harm", strength) < 60
 
 
 def test_the_paper_preset_is_section_5_1_and_explicit_parameters_override_it(trial, fit):

@@ -10,6 +10,7 @@ import survite_bench as sb
 from survite_bench.methods.neural import base, trainer
 from survite_bench.methods.neural.batch import Batch
 from survite_bench.methods.neural.network import Architecture, Network, TrainingNoise
+from survite_bench.methods.neural.threads import using_threads
 from survite_bench.methods.neural.trainer import train
 from survite_bench.seeds import stream
 
@@ -94,6 +95,15 @@ def test_a_search_space_brackets_the_defaults_and_has_every_loss_weight(name):
     assert model.mean_definition
 
 
+@pytest.mark.parametrize("name", ["cdnepk", "deepsurv", "survite"])
+def test_with_ranks_a_covariates_scale_does_not_matter(trial, fit, name):
+    data = trial(40)
+    skewed = data.replace(X=np.exp(data.X))
+    for ranks in (True, None):
+        one, other = (fit(name, each, epochs=1, ranks=ranks).predict_ite(each.X) for each in (data, skewed))
+        assert np.allclose(one, other) == bool(ranks)
+
+
 def test_without_validation_rows_some_training_rows_are_held_out(trial, fit):
     assert len(fit("csa", trial(), epochs=5).history_) == 5
 
@@ -108,12 +118,12 @@ def test_batches_with_no_event_one_arm_or_one_row_give_finite_effects(trial, fit
 
 @pytest.mark.parametrize("name", ["cdnepk", "deepsurv", "survite"])
 def test_a_fit_leaves_torchs_random_state_and_thread_count_as_they_were(trial, fit, name):
-    state, threads = torch.get_rng_state(), torch.get_num_threads()
-    with torch.no_grad():
-        fit(name, trial(40), threads=threads + 1, epochs=1).predict_ite(trial(40).X)
+    state = torch.get_rng_state()
+    with torch.no_grad(), using_threads(3):
+        fit(name, trial(40), threads=1, epochs=1).predict_ite(trial(40).X)
         assert not torch.is_grad_enabled()
+        assert torch.get_num_threads() == 3
     assert torch.equal(torch.get_rng_state(), state)
-    assert torch.get_num_threads() == threads
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
