@@ -3,7 +3,7 @@
     python examples/false_claims.py
 
 Every other method's scores are skewed, as is the focus's, and the rest are normal and steadier, so that
-differences between methods are skewed too. It prints the table of docs/statistics.md.
+differences between methods are skewed too. It prints the table of docs/statistics.md, in two minutes.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,8 +16,8 @@ from survite_bench.arrays import Floats
 from survite_bench.report import statistics
 
 # The spread of the log of a log-normal score that has each skewness.
-SIGMAS = {0: 1e-3, 1: 0.315, 2: 0.551}
-PATIENTS, TESTED = 150, 50
+SIGMAS = {0: 1e-3, 2: 0.551}
+STUDIES, PATIENTS, TESTED = 2000, 150, 50
 
 
 def independent(random: np.random.Generator, rows: int, units: int, skewness: int) -> Floats:
@@ -50,15 +50,15 @@ def rates(draw: Callable[[np.random.Generator], Floats], studies: int, overlap: 
 
 
 if __name__ == "__main__":
-    designs = [(independent, units, skewness) for units in (10, 24) for skewness in SIGMAS]
+    designs = [(independent, units, 2, rows) for units in (10, 16, 24) for rows in (2, 6, 24)]
+    designs += [(independent, 24, 2, 50), (independent, 24, 0, 6), (splits, 20, 2, 6)]
     found = {
         (design.__name__, units, skewness, rows): rates(
             partial(design, rows=rows, units=units, skewness=skewness),
-            studies,
+            STUDIES,
             TESTED / (PATIENTS - TESTED) if design is splits else 0.0,
         )
-        for design, units, skewness in [*designs, (splits, 10, 2), (splits, 20, 2)]
-        for rows, studies in ((2, 2000), (6, 2000), (24, 1000))
+        for design, units, skewness, rows in designs
     }
     table = pd.DataFrame(found).T.rename_axis(["design", "units", "skewness", "methods"])
     print(table.to_string(float_format="{:.1%}".format))

@@ -94,10 +94,7 @@ def calibrate(trials: int, effect: float, seed: int = 0) -> dict[str, float]:
     def coverage(errors: Floats, overlap: float) -> float:
         return float((np.abs(errors.mean(axis=2)) <= statistics.margin(errors, overlap)).mean())
 
-    tests = [
-        statistics.compare(each[[2, 2, 3]] - each[[3, 4, 4]], claims=True, ratios=False, overlap=OVERLAP)
-        for each in scores
-    ]
+    tests = [statistics.paired_tests(each[[2, 2, 3]] - each[[3, 4, 4]], OVERLAP) for each in scores]
     return {
         "true gain": truths.mean(),
         "bias": errors.mean(),
@@ -105,7 +102,7 @@ def calibrate(trials: int, effect: float, seed: int = 0) -> dict[str, float]:
         "coverage": coverage(errors, OVERLAP),
         "coverage of pairs": coverage(errors[:, first] - errors[:, second], OVERLAP),
         "coverage if replicates were independent": coverage(errors, 0.0),
-        "false claims": float(np.mean([(each["outcome"] != "undecided").any() for each in tests])),
+        "false claims": float(np.mean([each.sign.any() for each in tests])),
     }
 
 

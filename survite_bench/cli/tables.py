@@ -30,19 +30,24 @@ def table(
         Path | None, Option(metavar="FILE", help="A .tex, .md, .html or .csv file. By default, print LaTeX.")
     ] = None,
     metric: Annotated[
-        str | None, Option(metavar="A,B", help="The metrics to show; the report's default if none.")
+        str | None,
+        Option(metavar="A,B", help="The metrics to show, drop-ins too; by default the usual ones."),
     ] = None,
     methods: Methods = None,
     scenarios: Scenarios = None,
     name: Names = None,
     maths: Maths = False,
     highlight: Highlight = None,
-    transpose: Annotated[bool, Option("--transpose", help="Put the scenarios on the rows.")] = False,
-    width: Annotated[float, Option(metavar="POINTS", help="The width of LaTeX's line.")] = 345,
+    by_scenario: Annotated[
+        bool, Option("--by-scenario", help="Give each scenario's scores instead.")
+    ] = False,
+    transpose: Annotated[bool, Option("--transpose", help="The same, with scenarios on the rows.")] = False,
+    width: Annotated[float | None, Option(metavar="POINTS", help="The width of LaTeX's line.")] = None,
 ) -> None:
-    """Make a table of methods by scenarios, with mean ± standard error and the best in bold."""
-    result = _select(folder, methods, scenarios, name, maths, highlight)
-    made = result.table(metric=_split([metric], []) if metric else None, transpose=transpose)
+    """Make a paper's main table: methods by pooled metrics, with marks for the tests against the focus."""
+    metrics = _split([metric], []) if metric else []
+    result = _select(folder, metrics, methods, scenarios, name, maths, highlight)
+    made = result.table(metrics, by_scenario=by_scenario, transpose=transpose)
     if out is None:
         typer.echo(made.latex(width), nl=False)
     else:
@@ -69,7 +74,7 @@ def figure(
     from survite_bench.core.errors import unknown
     from survite_bench.render.style import save_figure
 
-    result = _select(folder, methods, scenarios, name, maths, highlight).select(metric=metric)
+    result = _select(folder, [metric] if metric else [], methods, scenarios, name, maths, highlight)
     kinds = [each.removeprefix("plot_") for each in dir(result) if each.startswith("plot_")]
     if kind not in kinds:
         raise unknown("kind of figure", kind, kinds)
@@ -86,16 +91,18 @@ def figure(
 
 def _select(
     folder: str,
+    metrics: list[str],
     methods: list[str] | None,
     scenarios: list[str] | None,
     names: list[str] | None,
     maths: bool,
     highlight: str | None,
 ) -> RunResult:
-    import survite_bench as sb
+    from survite_bench.report import RunResult
+    from survite_bench.runner.tables import locate, read_record
 
-    result = sb.load(folder)
-    labels = list(result.leaderboard["method"])
+    result = RunResult(read_record(locate(folder), metrics), next(iter(metrics), None))
+    labels = [*(each.label for each in result.record.manifest.methods), *result.record.manifest.references]
     settings = [name for each in result.record.manifest.scenarios for name in (each.name, each.group)]
     return result.select(
         methods=_split(methods, labels) if methods else None,

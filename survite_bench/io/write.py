@@ -15,14 +15,19 @@ def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe, in headers and cells.
     """
+    with replacing(path) as temporary:
+        # With this line ending, a cell that holds either of its characters is quoted.
+        spreadsheet_safe(frame).to_csv(temporary, index=False, encoding="utf-8", lineterminator="\r\n")
+
+
+def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:
+    """Give the frame as `write_csv` writes it."""
     safe = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biufcmM":
             safe.isetitem(position, frame.iloc[:, position].astype(object).map(_inert))
     safe.columns = frame.columns.map(_inert)
-    with replacing(path) as temporary:
-        # With this line ending, a cell that holds either of its characters is quoted.
-        safe.to_csv(temporary, index=False, encoding="utf-8", lineterminator="\r\n")
+    return safe
 
 
 def _inert(value: Any) -> Any:

@@ -11,7 +11,9 @@ All text is plain, and is escaped by the renderers. For example::
 from __future__ import annotations
 
 import base64
+import json
 import re
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -20,6 +22,7 @@ from typing import Any, TypeAlias
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from survite_bench.render.dots import Dots
 from survite_bench.render.table import Table
 from survite_bench.render.text import escape_markdown, one_line, slug
 
@@ -33,16 +36,18 @@ class Banner:
 
 @dataclass(frozen=True)
 class Findings:
-    """The answer, set large: a leading sentence, then a list."""
+    """The answer, set large: a leading sentence, then a list. `tags` are as a table's."""
 
     sentences: Sequence[str]
+    tags: Sequence[Sequence[int]] = ()
 
 
 @dataclass(frozen=True)
 class Bullets:
-    """A plain list."""
+    """A plain list. `tags` are as a table's."""
 
     items: Sequence[str]
+    tags: Sequence[Sequence[int]] = ()
 
 
 @dataclass(frozen=True)
@@ -85,8 +90,15 @@ class PageOnly:
 
 
 @dataclass(frozen=True)
+class Fixed:
+    """Blocks that cannot follow the page's `Controls`, and are hidden once those are changed."""
+
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
 class Switch:
-    """Blocks for each view of the page's `Controls`. Only the first view is written to Markdown and files."""
+    """Blocks for some views of the page's `Controls`. The first view is written to Markdown and files."""
 
     views: Mapping[str, Sequence[Block]]
 
@@ -118,6 +130,8 @@ Block: TypeAlias = (
     | Code
     | Table
     | Picture
+    | Dots
+    | Fixed
     | Details
     | PageOnly
     | Switch
@@ -128,10 +142,14 @@ Block: TypeAlias = (
 
 @dataclass(frozen=True)
 class Controls:
-    """A switch among `views`, given by key and title, and a filter of `methods`, which `Table.tags` index."""
+    """A switch among `views`, given by key and title, and a filter of `methods`, which `Table.tags` index.
+
+    `methods` gives each label's shown name. The `twins` among them start hidden.
+    """
 
     views: Mapping[str, str]
-    methods: Sequence[str]
+    methods: Mapping[str, str]
+    twins: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -144,7 +162,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Document:
-    """A titled page. Any controls follow its first section."""
+    """A titled page."""
 
     title: str
     subtitle: str
@@ -161,14 +179,13 @@ class Document:
             lstrip_blocks=True,
             keep_trailing_newline=True,
         )
-        environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-        environment.filters.update(slug=slug, kind=lambda block: type(block).__name__)
+        environment.filters.update(slug=slug, deflated=_deflated, kind=lambda block: type(block).__name__)
         return environment.get_template("page.html.j2").render(
             document=self, sections=[each for each in self.sections if each.blocks], downloads=downloads
         )
 
     def markdown(self) -> str:
-        """The page for a code host. It shows the ``figures/*.svg`` of `write_assets`."""
+        """The page for a code host. It shows the figures of `write_markdown`."""
         parts = [f"# {escape_markdown(self.title)}", escape_markdown(self.subtitle)]
         for section in self.sections:
             if body := _joined(section.blocks):
@@ -179,6 +196,10 @@ class Document:
         """Write the Markdown, and beside it only the figures that it shows."""
         path.write_bytes(self.markdown().encode())
         for block in _flatten(self.sections, skip=(PageOnly,)):
+            if isinstance(block, Dots):
+                from survite_bench.render.style import picture
+
+                block = picture(block.figure(), block.name, block.title)
             if isinstance(block, Picture):
                 _write_figure(path.parent, f"{block.name}.svg", block.svg)
 
@@ -190,7 +211,13 @@ class Document:
                 block.write(folder / "tables")
             elif isinstance(block, Picture):
                 _write_figure(folder, f"{block.name}.svg", block.svg)
-                _write_figure(folder, f"{block.name}.pdf", block.pdf)
+                if block.pdf:
+                    _write_figure(folder, f"{block.name}.pdf", block.pdf)
+
+
+def _deflated(data: Any) -> str:
+    """What the page needs only after a click, as templates/controls.js inflates it."""
+    return base64.b64encode(zlib.compress(json.dumps(data, allow_nan=False).encode(), 4)).decode()
 
 
 def _write_figure(folder: Path, name: str, content: bytes) -> None:
@@ -200,7 +227,7 @@ def _write_figure(folder: Path, name: str, content: bytes) -> None:
 
 def _flatten(blocks: Sequence[Block | Section], skip: tuple[type, ...] = ()) -> Iterator[Block]:
     for block in blocks:
-        if not isinstance(block, Section | Details | PageOnly | Switch):
+        if not isinstance(block, Section | Details | PageOnly | Switch | Fixed):
             yield block
         elif not isinstance(block, skip):
             yield from _flatten(block.blocks, skip)
@@ -225,13 +252,13 @@ def _markdown(block: Block) -> str:
             return f"{fence}text\n{text.rstrip()}\n{fence}"
         case Table():
             return block.markdown()
-        case Picture(name, title, caption):
+        case Picture(name, title, caption) | Dots(name, title, caption):
             title = escape_markdown(title)
             return f"![{title}](figures/{name}.svg)\n\n**{title}.** {escape_markdown(caption)}".strip()
         case Details(summary, blocks):
             opening = f"<details><summary>{escape(one_line(summary))}</summary>"
             return f"{opening}\n\n{body}\n\n</details>" if (body := _joined(blocks)) else ""
-        case Switch():
+        case Switch() | Fixed():
             return _joined(block.blocks)
         case PageOnly() | Files() | Comparison():
             return ""

@@ -24,14 +24,14 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.style
-import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 from survite_bench.core.errors import unknown
 from survite_bench.io.files import replacing
+from survite_bench.render.axis import round_ticks
 from survite_bench.render.document import Picture
 from survite_bench.render.palette import COLOURS, GREY, INK, RULE
 
@@ -56,6 +56,8 @@ _SETTINGS: dict[str, Any] = {
     "axes.titley": 1.0,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
+    # The tables' hyphen. A true minus would also make a PDF embed its font twice.
+    "axes.unicode_minus": False,
     "grid.color": RULE,
     "grid.linewidth": 0.6,
     "xtick.color": GREY,
@@ -96,22 +98,19 @@ class _StyledFigure(Figure):
         return _save(self, "svg", Date=None).decode()
 
 
-def new_figure(height: float, width: float = WIDTH) -> Figure:
-    """An empty figure of that size in inches, with constrained layout."""
-    return _StyledFigure(figsize=(width, height), layout="constrained")
+def new_figure(
+    height: float, width: float = WIDTH, *, margins: tuple[float, float, float, float] | None = None
+) -> Figure:
+    """An empty figure of that size in inches.
 
-
-def round_ticks(low: float, high: float, count: int) -> list[float]:
-    """Choose up to about `count` round numbers, spread over a logarithmic axis."""
-    decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.ceil(np.log10(high)) + 1)
-    ticks = np.asarray(MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(low, high))
-    if high / low > 2.5:
-        for steps in ([1, 1.2, 1.5, 2, 3, 4, 5, 6, 8], [1, 1.5, 2, 3, 5, 7], [1, 2, 5], [1, 3], [1]):
-            ticks = np.outer(decades, steps).ravel()
-            if np.count_nonzero((low <= ticks) & (ticks <= high)) <= count:
-                break
-    ticks = ticks[(low <= ticks) & (ticks <= high)]
-    return list(ticks[:: max(1, -(-len(ticks) // (count + 1)))])
+    `margins` are the inches to the left, below, to the right and above. Without them the layout is
+    constrained, which takes as long again as drawing does.
+    """
+    figure = _StyledFigure(figsize=(width, height), layout=None if margins else "constrained")
+    if margins:
+        left, bottom, right, top = margins
+        figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height)
+    return figure
 
 
 def log_axis(axis: Axis, count: int = 7) -> None:
@@ -123,13 +122,14 @@ def log_axis(axis: Axis, count: int = 7) -> None:
 
 
 @styled()
-def picture(figure: Figure, name: str, title: str, caption: str = "") -> Picture:
-    """Fix the layout of a `new_figure`, and render it as SVG and PDF, to the same bytes every time."""
+def picture(figure: Figure, name: str, title: str, caption: str = "", *, pdf: bool = False) -> Picture:
+    """Render a `new_figure` as SVG, and if asked as PDF, to the same bytes every time."""
     if engine := figure.get_layout_engine():
         engine.execute(figure)
         figure.set_layout_engine(None)
-    svg, pdf = _save(figure, "svg", Date=None), _save(figure, "pdf", CreationDate=None)
-    return Picture(name, title, caption, figure.get_figwidth(), _compact(svg), pdf)
+    printable = _save(figure, "pdf", CreationDate=None) if pdf else b""
+    svg = _compact(_save(figure, "svg", Date=None))
+    return Picture(name, title, caption, figure.get_figwidth(), svg, printable)
 
 
 def _compact(svg: bytes) -> bytes:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -17,8 +19,9 @@ from rich.text import Text
 from survite_bench.core.errors import InputError, option, unknown
 from survite_bench.io import write_csv
 from survite_bench.io.files import replacing
-from survite_bench.render.latex import LINE, Cell, Stack, latex_table
-from survite_bench.render.text import escape_markdown, one_line, significant
+from survite_bench.io.write import spreadsheet_safe
+from survite_bench.render.latex import LINE, PAGE, Cell, TextColumn, latex_lines
+from survite_bench.render.text import escape_markdown, one_line, significant, slug
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,12 @@ class Column:
         Numbers are set to the right and sort by value. Use `Column.text` for words.
     missing : str
         Shown for NaN or None.
-    swatches : mapping
-        In HTML, the colour of a dot that precedes each of these values.
     bold : sequence of bool
         For each row, whether its cell is bold. Empty for none.
     highlighted : bool
         Whether its heading is underlined.
+    shades : sequence of int
+        In HTML, each row's colour, from -4 for the deepest blue to 4 for the deepest red. Empty for none.
     """
 
     key: str
@@ -51,9 +54,9 @@ class Column:
     interval: tuple[str, str] | None = None
     numeric: bool = True
     missing: str = "n/a"
-    swatches: Mapping[str, str] = field(default_factory=dict)
     bold: Sequence[bool] = ()
     highlighted: bool = False
+    shades: Sequence[int] = ()
 
     @classmethod
     def text(cls, key: str, title: str) -> Column:
@@ -62,7 +65,10 @@ class Column:
 
     def cells(self, frame: pd.DataFrame) -> list[tuple[str, str]]:
         """Each row's value and interval as plain text. An interval that is NaN or has no width is empty."""
-        values = [self.missing if pd.isna(each) else one_line(self.format(each)) for each in frame[self.key]]
+        values = [
+            self.missing if pd.isna(each) else one_line(self.format(each))
+            for each in frame[self.key].tolist()
+        ]
         if self.interval is None:
             return [(value, "") for value in values]
         return [
@@ -95,6 +101,12 @@ class Table:
         Fragments such as ``$x_1$`` that LaTeX and Markdown get unescaped.
     layout : DataFrame, optional
         The rows to show, if they are not those of `frame`. `columns` then refer to it.
+    source : str
+        The study that it comes from, for its caption and its LaTeX label.
+    width : float
+        The points that its LaTeX may fill by default.
+    portable : bool
+        Whether the page holds its CSV and LaTeX, so that a download has just the rows on the screen.
 
     Examples
     --------
@@ -114,6 +126,14 @@ class Table:
     tags: Sequence[Sequence[int]] = ()
     maths: Sequence[str] = ()
     layout: pd.DataFrame | None = None
+    source: str = ""
+    width: float = LINE
+    portable: bool = False
+
+    @property
+    def title(self) -> str:
+        """The caption, with the source."""
+        return f"{self.caption} ({self.source})" if self.source else self.caption
 
     @property
     def _shown(self) -> pd.DataFrame:
@@ -132,36 +152,31 @@ class Table:
         return next((position for position, column in enumerate(self.columns) if not column.numeric), 0)
 
     @cached_property
-    def _stacks(self) -> list[Stack]:
+    def _texts(self) -> list[TextColumn]:
         """Each column's cells as plain text, with their emphasis."""
-        stacks = []
+        found = []
         for position, (column, cells) in enumerate(zip(self.columns, self._cells, strict=True)):
             flags = map(self._flags, (column.bold, self.highlighted, self.muted))
-            commands = [
-                "textbf" * bold
-                or "underline" * (highlighted and position == self._key)
-                or "textit" * (muted and not column.numeric)
-                for bold, highlighted, muted in zip(*flags, strict=True)
-            ]
-            texts = [" ".join(cell).strip() for cell in cells]
-            heading = Cell(column.title, "underline" * column.highlighted)
-            stacks.append(Stack(heading, list(map(Cell, texts, commands)), column.numeric))
-        return stacks
+            texts = []
+            for cell, bold, highlighted, muted in zip(cells, *flags, strict=True):
+                text = " ".join(cell).strip()
+                if bold or (highlighted and position == self._key):
+                    texts.append(Cell(text, "bold" if bold else "underline"))
+                else:
+                    texts.append(Cell(text, "italic" if muted and not column.numeric else ""))
+            heading = Cell(column.title, "underline" if column.highlighted else "")
+            found.append(TextColumn(heading, texts, column.numeric))
+        return found
 
     def html(self, *, sortable: bool = True) -> str:
         """A ``<table>`` element, without the caption and note. `sortable` makes its headings buttons."""
         heading = "<button>{}</button>" if sortable else "{}"
         classes = [self._class(position) for position in range(len(self.columns))]
         head = "".join(
-            f'<th scope="col"{kind}>{heading.format(_html_text(stack.heading))}</th>'
-            for stack, kind in zip(self._stacks, classes, strict=True)
+            f'<th scope="col"{kind}>{heading.format(_html_text(*texts.heading))}</th>'
+            for texts, kind in zip(self._texts, classes, strict=True)
         )
-        columns = [
-            _html_cells(column, kind, self._shown[column.key], cells, stack)
-            for column, kind, cells, stack in zip(
-                self.columns, classes, self._cells, self._stacks, strict=True
-            )
-        ]
+        columns = map(_html_cells, self.columns, classes, self._cells, self._texts)
         tags = [f' data-tags="{" ".join(map(str, each))}"' if each else "" for each in self.tags]
         body = "\n".join(
             "<tr" + ' class="muted"' * muted + f"{tag}>{''.join(row)}"
@@ -172,11 +187,10 @@ class Table:
         return f"<table><thead><tr>{head}</tr></thead>\n<tbody>{body}</tbody></table>"
 
     def _class(self, position: int) -> str:
-        stack = self._stacks[position]
-        kinds = {"text": not stack.numeric, "key": position == self._key}
-        kinds["long"] = kinds["text"] and not kinds["key"] and max(stack.widths, default=0) > 45
-        names = " ".join(name for name, applies in kinds.items() if applies)
-        return f' class="{names}"' if names else ""
+        if self.columns[position].numeric:
+            return ' class="key"' * (position == self._key)
+        long = any(len(value) > 45 for value, _ in self._cells[position])
+        return f' class="text{" key" if position == self._key else " long" * long}"'
 
     @property
     def characters(self) -> int:
@@ -184,49 +198,55 @@ class Table:
         widths = [
             max((len(part) for cell in cells for part in cell), default=0)
             if column.interval
-            else stack.width(24)
-            for column, cells, stack in zip(self.columns, self._cells, self._stacks, strict=True)
+            else texts.characters
+            for column, cells, texts in zip(self.columns, self._cells, self._texts, strict=True)
         ]
         return round(sum(widths) + 1.5 * len(widths))
 
     def markdown(self) -> str:
         """A GitHub-flavoured table, with its caption and note."""
-        forms = {"textbf": "**%s**", "textit": "*%s*", "underline": "<ins>%s</ins>", "": "%s"}
+        forms = {"bold": "**%s**", "italic": "*%s*", "underline": "<ins>%s</ins>", "": "%s"}
         columns = [
             [
-                forms[stack.heading.command] % escape_markdown(stack.heading.text, self.maths),
-                "--:" if stack.numeric else ":--",
+                forms[column.heading.emphasis] % escape_markdown(column.heading.text, self.maths),
+                "--:" if column.numeric else ":--",
                 *(
-                    forms[cell.command if cell.text else ""]
-                    % (cell.text if stack.numeric else escape_markdown(cell.text, self.maths))
-                    for cell in stack.cells
+                    forms[emphasis if text else ""]
+                    % (text if column.numeric else escape_markdown(text, self.maths))
+                    for text, emphasis in column.cells
                 ),
             ]
-            for stack in self._stacks
+            for column in self._texts
         ]
         grid = "\n".join(f"| {' | '.join(row)} |" for row in zip(*columns, strict=True))
-        caption, note = (escape_markdown(text, self.maths) for text in (self.caption, self.note))
+        caption, note = (escape_markdown(text, self.maths) for text in (self.title, self.note))
         return "\n\n".join(filter(None, [f"**{caption}**", grid, note]))
 
-    def latex(self, width: float = LINE) -> str:
-        """LaTeX that fits `width` points at 7 pt or more. It needs booktabs, and longtable if it is long."""
-        if not 150 <= width <= 2000:
+    def latex(self, width: float | None = None) -> str:
+        """LaTeX that needs only booktabs. Columns beyond `width` points continue in another float."""
+        if width is not None and not 150 <= width <= 2000:
             raise InputError(f"{option('width')} is in points, from 150 to 2000, not {width:g}.")
-        # A column of words that follows the first may be needed to tell rows apart, as a pair's rival is.
-        keys = self._key + 1
-        while keys < min(len(self.columns), self._key + 3) and not self._distinct(keys):
-            keys += 1
-        return latex_table(
-            self.name, f"{self.caption}. {self.note}".strip(), self._stacks, keys, self.maths, width
-        )
+        return "".join(line for _, line in self._latex_lines(width or self.width, PAGE))
 
-    def _distinct(self, count: int) -> bool:
-        return len(set(zip(*self._cells[:count], strict=True))) == len(self._shown)
+    def _latex_lines(self, width: float, page: float) -> list[tuple[int | None, str]]:
+        label = "-".join(filter(None, [slug(self.source), self.name]))
+        lines = latex_lines(label, f"{self.title}. {self.note}".strip(), self._texts, self.maths, width, page)
+        return [(row, f"{line}\n") for row, line in lines]
+
+    def downloads(self) -> dict[str, list[tuple[Sequence[int], str]]]:
+        """By suffix, the lines of its files, each after the tags that must be on for it to be kept."""
+        text = spreadsheet_safe(self.frame).to_csv(index=False, lineterminator="\r\n")
+        records = re.findall('(?:"[^"]*"|[^"\r]+)*\r\n', text)
+        lines = self._latex_lines(self.width, math.inf)
+        return {
+            "csv": list(zip([(), *self.tags], records, strict=True)),
+            "tex": [(() if row is None else self.tags[row], line) for row, line in lines],
+        }
 
     def terminal(self) -> rich.table.Table:
         """A Rich table, without the note."""
         table = rich.table.Table(
-            title=Text(one_line(self.caption), style="bold"),
+            title=Text(one_line(self.title), style="bold"),
             title_justify="left",
             box=rich.box.SIMPLE_HEAD,
             padding=(0, 0, 0, 1),
@@ -254,7 +274,7 @@ class Table:
         write_csv(self.frame, folder / f"{self.name}.csv")
         (folder / f"{self.name}.tex").write_bytes(self.latex().encode())
 
-    def save(self, path: str | Path, width: float = LINE) -> None:
+    def save(self, path: str | Path, width: float | None = None) -> None:
         """Write one file, in the format of its suffix: ``.tex``, ``.md``, ``.html`` or ``.csv``."""
         suffix = Path(path).suffix.lower()
         formats = {".tex": lambda: self.latex(width), ".md": self.markdown, ".html": self._page}
@@ -273,7 +293,7 @@ class Table:
         # These classes stop Jupyter from reading a pair of dollar signs as mathematics.
         classes = "" if self.maths else "tex2jax_ignore mathjax_ignore"
         return (
-            f'<div class="{classes}"><p><b>{escape(self.caption)}</b></p>{self.html(sortable=False)}'
+            f'<div class="{classes}"><p><b>{escape(self.title)}</b></p>{self.html(sortable=False)}'
             f"<p><small>{escape(self.note)}</small></p></div>"
         )
 
@@ -281,21 +301,19 @@ class Table:
         return self.markdown()
 
 
-def _html_text(cell: Cell) -> str:
-    return {"textbf": "<b>%s</b>", "underline": "<u>%s</u>"}.get(cell.command, "%s") % escape(cell.text)
+def _html_text(text: str, emphasis: str) -> str:
+    tag = {"bold": "b", "underline": "u"}.get(emphasis)
+    return f"<{tag}>{escape(text)}</{tag}>" if tag else escape(text)
 
 
-def _html_cells(
-    column: Column, kind: str, keys: pd.Series, cells: list[tuple[str, str]], stack: Stack
-) -> list[str]:
+def _html_cells(column: Column, kind: str, cells: list[tuple[str, str]], texts: TextColumn) -> list[str]:
     """The cells without their end tags, which are optional and would be a third of a large page."""
     # An unseen copy of another row's interval keeps a bare value under the values above it.
     sample = next((interval for _, interval in reversed(cells) if interval), "")
     blank = f' <small data-blank="{escape(sample)}"></small>' if sample else ""
+    kinds = [f' class="s{shade}"' for shade in column.shades] or [kind] * len(cells)
     return [
-        f"<td{kind}>"
-        + (f'<i style="background:{escape(column.swatches[key])}"></i>' if key in column.swatches else "")
-        + _html_text(Cell(value, cell.command))
+        f"<td{kind}>{_html_text(value, cell.emphasis)}"
         + (f" <small>{escape(interval)}</small>" if interval else blank)
-        for key, (value, interval), cell in zip(keys, cells, stack.cells, strict=True)
+        for kind, (value, interval), cell in zip(kinds, cells, texts.cells, strict=True)
     ]

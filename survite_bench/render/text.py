@@ -19,6 +19,9 @@ _LATEX = str.maketrans(
         "‡": r"$\ddagger$",
         "§": r"$\mathsection$",
         "¶": r"$\mathparagraph$",
+        "△": r"$\bigtriangleup$",
+        "▽": r"$\bigtriangledown$",
+        "★": r"$\star$",
         "±": r"$\pm$",
         "≤": r"$\leq$",
         "≥": r"$\geq$",
@@ -45,11 +48,10 @@ def shortened(text: str, limit: int = 40) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2 - 1]}…{text[-(limit // 2) :]}"
 
 
-def escape_latex(text: str, maths: Sequence[str] = (), *, breakable: bool = False) -> str:
+def escape_latex(text: str, maths: Sequence[str] = ()) -> str:
     r"""Write LaTeX that prints the text, but for the fragments in `maths`, which pass unchanged.
 
-    With `breakable`, a line may break inside a long word. A character that pdfLaTeX lacks prints there as its
-    code point, and as itself in XeLaTeX and LuaLaTeX.
+    A character that pdfLaTeX lacks prints there as its code point, and as itself in XeLaTeX and LuaLaTeX.
 
     Examples
     --------
@@ -58,10 +60,7 @@ def escape_latex(text: str, maths: Sequence[str] = (), *, breakable: bool = Fals
     """
 
     def escape(part: str) -> str:
-        part = one_line(part)
-        if breakable:
-            part = re.sub(r"[^\s_+=/]{,7}[_+=/]|\S{4}(?=[^\s_+=/]{8})", "\\g<0>\n", part)
-        part = part.translate(_LATEX).replace("\n", r"\allowbreak{}")
+        part = one_line(part).translate(_LATEX)
         return _BEYOND_PDFLATEX.sub(
             lambda found: rf"\ifdefined\Umathcode {found[0]}\else{{U+{ord(found[0]):04X}}}\fi{{}}", part
         )

@@ -1,29 +1,23 @@
-"""Any two methods, scenario by scenario: as a table, and as the data of the page's view."""
+"""Any two methods, place by place: as a table, and as the data of the page's view."""
 
 from __future__ import annotations
 
-import base64
-import zlib
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from survite_bench.arrays import Floats
-from survite_bench.report import statistics
+from survite_bench.report import breakdown, statistics
 from survite_bench.report.legend import Legend
 from survite_bench.report.ranking import Ranking
-from survite_bench.report.scores import complete
 from survite_bench.report.statistics import average, without_rounding
-
-_NOT_A_NUMBER = 65535
 
 
 def by_scenario(ranking: Ranking, method: str, rival: str) -> pd.DataFrame:
     """Two rows' scores in each scenario's own unit, and their paired comparison across replicates."""
     metric, scores = ranking.metric, ranking.scores
-    first, second = complete(metric.own[[scores.row[method], scores.row[rival]]])
+    first, second = scores.complete(metric.own[scores.positions([method, rival])])
     gap, low, high = metric.estimate(without_rounding(first - second), replicates=True)
     columns = {"scenario": scores.scenarios, "method": metric.estimate(first).value}
     columns |= {"rival": metric.estimate(second).value, metric.gap: gap, "low": low, "high": high}
@@ -32,77 +26,67 @@ def by_scenario(ranking: Ranking, method: str, rival: str) -> pd.DataFrame:
 
 def page_data(rankings: list[Ranking], legend: Legend, chosen: tuple[str, str]) -> dict[str, Any]:
     """What render/templates/controls.js needs to show each pair on each metric."""
-    scores = rankings[0].scores
-    labels = [*scores.methods, scores.baseline]
+    labels = [*legend.records, legend.scores.baseline]
     return {
         "methods": [legend.name(label) for label in labels],
         "chosen": [labels.index(label) for label in chosen],
-        "lines": ["", *map(legend.name, np.array(scores.scenarios)[scores.judged].tolist())],
-        "metrics": {ranking.metric.name: _view(ranking, labels) for ranking in rankings},
+        "metrics": {ranking.metric.name: _view(ranking, legend, labels) for ranking in rankings},
     }
 
 
-def _view(ranking: Ranking, labels: list[str]) -> dict[str, Any]:
-    """One metric. Each row has a line for the whole study and one a scenario, and so has each pair."""
-    metric, scores = ranking.metric, ranking.scores
-    own = complete(metric.own)[:, scores.judged]
-    shown = [label for label in labels if not np.isnan(own[scores.row[label]]).all()]
-    rows = [scores.row[label] for label in shown]
-    own, tested = own[rows], np.array([label in ranking.tested for label in shown], dtype=bool)
+def _view(ranking: Ranking, legend: Legend, labels: list[str]) -> dict[str, Any]:
+    """One metric. Each row has a line for the whole study and one for each place, and so has each pair."""
+    metric, scores, decisions = ranking.metric, ranking.scores, ranking.decisions
+    rows, (first, second) = scores.positions(labels), np.triu_indices(len(labels), 1)
+    tested = np.isin(labels, ranking.tested)
     units = np.where(tested[:, None], ranking.units[rows], np.nan)
-    first, second = np.triu_indices(len(shown), 1)
-    means = np.column_stack([average(units), average(own)])
-    margins = [
-        statistics.margin(without_rounding(each[first] - each[second]), overlap)
-        for each, overlap in ((units, metric.overlap), (own, scores.overlap))
-    ]
-    gaps = without_rounding(metric.sign * (means[first, 1:] - means[second, 1:]))
+    margins = statistics.margin(without_rounding(units[first] - units[second]), metric.overlap)[:, None]
+    note = f"The first line is the leaderboard's test, across {metric.unit}s. The others are no claims."
+    if metric.by_family:
+        parts = breakdown.by_place(metric)
+        lines, means = [each.name for each in parts], np.array([each.means[rows] for each in parts]).T
+        scales = np.ones(len(parts))
+    else:
+        own = scores.complete(metric.own)[rows][:, scores.judged]
+        lines, means = np.array(scores.scenarios)[scores.judged].tolist(), average(own)
+        scales = average(metric.divisor)[scores.judged]
+        within = statistics.margin(without_rounding(own[first] - own[second]), scores.overlap)
+        margins = np.hstack([margins, within])
+        note += " Each is paired across its scenario's replicates, in its own unit, with no bound."
 
-    codes, tests = {metric.better: ("b", "w"), metric.worse: ("w", "b"), "undecided": ("u", "u")}, {}
-    for one, other, outcome, p in ranking.pairs[["method", "rival", "outcome", "p_adjusted"]].to_numpy():
-        forward, backward = codes[outcome] if metric.claims else ("n", "n")
-        tests[one, other], tests[other, one] = (forward, p), (backward, p)
-    found = [tests.get((shown[i], shown[j]), ("n", np.nan)) for i, j in zip(first, second, strict=True)]
-    verb = "beats" if metric.directed else "is lower than"
-    left = "lower" if not metric.directed else "better" if metric.sign > 0 else "worse"
-    note = (
-        f"The first line is the leaderboard's test, across {metric.unit}s. Each other line is paired across "
-        "the scenario's replicates, in its own unit, with no bound and no correction, and is no claim."
-    )
+    tests = np.full((2, len(labels), len(labels)), np.nan)
+    if metric.claims:
+        present = decisions.between(*[np.array(labels)[tested].tolist()] * 2)
+        tests[:, np.outer(tested, tested)] = (
+            decisions.sign[present].ravel(),
+            decisions.p_adjusted[present].ravel(),
+        )
+    verbs, sides = ["beats", "loses to"], ["ahead", "behind"]
+    if not metric.directed:
+        verbs, sides = ["is lower than", "is higher than"], ["lower", "higher"]
     return {
         "title": metric.title,
         "ratios": metric.ratios,
-        "whole": f"All, {metric.scale}" if metric.scale else "All",
-        "rows": [labels.index(label) for label in shown],
-        "means": _encoded(means, "<f4"),
-        "scales": _encoded(np.append(1, average(metric.divisor)[scores.judged]), "<f4"),
-        "margins": _pack(np.column_stack(margins)),
-        "p": _pack(np.maximum([p for _, p in found], 1e-4)),
-        "outcomes": "".join(code for code, _ in found),
-        "tallies": _encoded(np.sum([gaps < 0, gaps > 0, ~np.isnan(gaps)], axis=2).T, "<u2"),
-        "ahead": "ahead" if metric.directed else "lower",
-        "left": f"Left: {left} for the first",
-        "verbs": {"b": verb, "w": verb, "u": "cannot be told apart from", "n": "is not tested against"},
+        "sign": metric.sign,
+        "unit": metric.place,
+        "lines": [f"All, {metric.scale}" if metric.scale else "All", *map(legend.name, lines)],
+        "headings": [
+            metric.place.capitalize(),
+            f"{metric.gap.capitalize()} (95% interval)",
+            f"Left: the first is {sides[:: metric.sign][0]}",
+        ],
+        "means": _listed(np.column_stack([average(units), means]), 8),
+        "scales": _listed(np.append(1, scales), 4),
+        "margins": _listed(margins, 4),
+        "tests": _listed(tests[:, first, second].T, 4),
+        "verbs": [verbs[0], "cannot be told apart from", verbs[1]],
+        "sides": [sides[0], "level", sides[1]],
         "note": note,
     }
 
 
-def _encoded(values: ArrayLike, kind: str) -> str:
-    """Deflate an array of that NumPy type. Its bytes go in order of significance, which compresses better."""
-    flat = np.asarray(values).astype(kind).ravel()
-    planes = flat.view(np.uint8).reshape(-1, flat.itemsize).T
-    return base64.b64encode(zlib.compress(planes.tobytes())).decode()
-
-
-def _pack(values: Floats) -> dict[str, Any]:
-    """Keep values of 0 or more to about four digits in two bytes each, as even steps of their logs.
-
-    Fifty methods on fifty scenarios have 65,000 intervals for each metric, which as text would be too large.
-    """
-    positive = values > 0
-    logs = np.log(values[positive])
-    start, end = (logs.min(), logs.max()) if logs.size else (0.0, 0.0)
-    step = (end - start) / (_NOT_A_NUMBER - 2) or 1.0
-    codes = np.where(np.isnan(values), _NOT_A_NUMBER, 0)
-    codes[positive] = 1 + np.round((logs - start) / step)
-    return {"start": float(start), "step": float(step), "codes": _encoded(codes, "<u2")}
+def _listed(values: Floats, digits: int) -> Any:
+    """Lists for JSON, which has no NaN, to that many significant digits."""
+    with np.errstate(all="ignore"):
+        scale = 10.0 ** np.clip(digits - np.ceil(np.log10(np.abs(values))), 0, 22)
+        return np.where(np.isfinite(values), (np.round(values * scale) / scale).astype(object), None).tolist()

@@ -11,14 +11,13 @@ import pandas as pd
 from survite_bench.render.palette import COLOURS, GREY, MARKERS
 from survite_bench.render.table import Column, Table
 from survite_bench.render.text import shortened
-from survite_bench.report.wording import BASELINES
-from survite_bench.studies.record import REFERENCES, Manifest, MethodRecord
+from survite_bench.report.scores import BASELINES, ScoreArray
+from survite_bench.studies.record import REFERENCES, MethodRecord
 
 _MARKS = {
     "†": "was given prior knowledge",
     "‡": "predictions clipped to the prior's rules (impose_prior)",
     "§": "this benchmark's own method",
-    "¶": "scores borrowed from an earlier run",
 }
 
 
@@ -30,20 +29,18 @@ class Legend:
     names, maths, highlight
         What `dress` set. `maths` is the fragments of the names that are mathematics.
     parent : dict
-        For each `impose_prior` control, the same method without it, if the study has one.
+        For each clipped row, the row whose own control it is, or else the same fit unclipped.
     colour_groups : list of list of str
         The methods in the study's order, each with its control. Each list shares a colour.
     """
 
-    def __init__(self, manifest: Manifest) -> None:
-        self._baseline = manifest.baseline
-        self.records = {method.label: method for method in manifest.methods}
+    def __init__(self, scores: ScoreArray) -> None:
+        self.scores = scores
+        self.records = {label: scores.records[label] for label in scores.kept}
         self.parent = {
-            control.label: method.label
-            for control in manifest.methods
-            for method in reversed(manifest.methods)
-            if control.impose_prior and not method.impose_prior
-            if _fit(method) == _fit(control)
+            clipped: label
+            for clipped, label in [*scores.unclipped.items(), *((v, k) for k, v in scores.controls.items())]
+            if clipped in self.records and label in self.records
         }
         self.colour_groups = [
             [label, *(control for control, parent in self.parent.items() if parent == label)]
@@ -54,7 +51,6 @@ class Legend:
             label: position for position, group in enumerate(self.colour_groups) for label in group
         }
         self._tag = {label: position for position, label in enumerate(self.records)}
-
         self.dress({}, False, None)
 
     def dress(self, names: Mapping[str, str], maths: bool, highlight: str | None) -> None:
@@ -63,27 +59,23 @@ class Legend:
         self.maths = [part for name in names.values() if maths for part in re.findall(r"\$[^$]+\$", name)]
         self._marks = {label: _marks(each) for label, each in self.records.items() if label not in names}
 
-    def untuned(self, label: str) -> str | None:
-        """The row that is this one without tuning, if the study has it."""
-        method = self.records[label].model_copy(update={"tuning_trials": 0})
-        same = [each for each in self.records.values() if _fit(each) == _fit(method)]
-        return next((each.label for each in same if each.impose_prior == method.impose_prior), None)
+    def stands_out(self, label: str) -> bool:
+        """Whether it is the highlighted method or, without one, in the focus."""
+        return label == self.highlight if self.highlight else label in self.scores.manifest.focus
 
-    def clipped_controls(self, label: str) -> list[str]:
-        """The controls that a user of the prior must beat: those fitted with no rules, then clipped to them.
+    def focus_first(self, labels: Iterable[str]) -> list[str]:
+        """The same rows, led by those in the focus."""
+        return sorted(labels, key=lambda label: label not in self.scores.manifest.focus)
 
-        That is the method's own such control or, if it has none, those that are no other user's own.
-        Controls with its preset and tuning budget are preferred.
-        """
-        method = self.records[label]
-        if method.impose_prior or not method.uses_prior:
-            return []
-        controls = [each for each in self.records.values() if each.impose_prior and not each.uses_prior]
-        users = {each.name for each in self.records.values() if each.uses_prior}
-        found = [each for each in controls if each.name == method.name]
-        found = found or [each for each in controls if each.name not in users]
-        alike = [each for each in found if _variant(each) == _variant(method)]
-        return [each.label for each in alike or found]
+    def tags(self, labels: Iterable[str]) -> list[int]:
+        """These methods' entries in the page's filter."""
+        return [self._tag[label] for label in labels if label in self._tag]
+
+    def named_in(self, sentences: Iterable[str]) -> list[list[int]]:
+        """The `tags` of the methods that each sentence names, but for twins, which start hidden."""
+        labels = "|".join(map(re.escape, sorted(self.records, key=len, reverse=True)))
+        found = [set(re.findall(rf"(?<![\w+])(?:{labels})(?![\w+])", each)) for each in sentences]
+        return [sorted(self.tags(each.difference(self.scores.twins))) for each in found]
 
     def name(self, key: str, default: str | None = None) -> str:
         """The display name of a method, scenario, metric or dial."""
@@ -95,7 +87,7 @@ class Legend:
 
     def fitted(self, key: str, limit: int = 36) -> str:
         """A name for a figure: a display name as it is, and any other shortened to `limit` characters."""
-        default = BASELINES[key] if key == self._baseline else shortened(self.shown(key), limit)
+        default = BASELINES[key] if key == self.scores.baseline else shortened(self.shown(key), limit)
         return self.name(key, default)
 
     def key(self, labels: Iterable[str]) -> str:
@@ -128,14 +120,22 @@ class Legend:
 
     def column(self, key: str = "method", title: str = "Method") -> Column:
         """A table's column of methods."""
-        swatches = {label: self.colour(label) for label in self.records}
-        return Column(key, title, self.shown, numeric=False, swatches=swatches)
+        return Column(key, title, self.shown, numeric=False)
 
     def table(
-        self, name: str, caption: str, frame: pd.DataFrame, columns: list[Column], note: str = ""
+        self,
+        name: str,
+        caption: str,
+        frame: pd.DataFrame,
+        columns: list[Column],
+        note: str = "",
+        **settings: Any,
     ) -> Table:
-        """A table with a method on each row. References are set apart, and the note explains the marks."""
-        rows = list(zip(*(frame[column.key] for column in columns if column.swatches), strict=True))
+        """A table of this study. Rows of methods that were left out go, and the note explains any marks."""
+        keys = [column.key for column in columns if column.format == self.shown]
+        if keys and len(self.records) < len(self.scores.methods):
+            frame = frame[frame[keys].isin([*self.records, *REFERENCES]).all(axis=1)]
+        rows = list(zip(*(frame[key].tolist() for key in keys), strict=True))
         return Table(
             name,
             caption,
@@ -143,20 +143,14 @@ class Legend:
             columns,
             f"{note} {self.key({label for row in rows for label in row})}".strip(),
             muted=[row[0] in REFERENCES for row in rows],
-            highlighted=[row[0] == self.highlight for row in rows],
-            tags=[[self._tag[label] for label in row if label in self._tag] for row in rows],
+            highlighted=[self.stands_out(row[0]) for row in rows],
+            tags=[self.tags(row) for row in rows],
             maths=self.maths,
+            source=self.scores.manifest.title,
+            **settings,
         )
 
 
-def _fit(method: MethodRecord) -> tuple[Any, ...]:
-    return method.name, method.params, method.withhold_prior, method.tuning_trials
-
-
-def _variant(method: MethodRecord) -> tuple[Any, ...]:
-    return method.params.get("preset") == "paper", method.tuning_trials
-
-
 def _marks(method: MethodRecord) -> str:
-    flags = (method.uses_prior and not method.impose_prior, method.impose_prior, method.own, method.borrowed)
+    flags = (method.uses_prior and not method.impose_prior, method.impose_prior, method.own)
     return "".join(mark for mark, flag in zip(_MARKS, flags, strict=True) if flag)

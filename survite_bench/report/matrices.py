@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,14 +13,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from survite_bench.arrays import Floats
+from survite_bench.render.axis import round_ticks
 from survite_bench.render.palette import INK, RULE
-from survite_bench.render.style import NARROW, new_figure, round_ticks, styled
+from survite_bench.render.style import NARROW, WIDTH, new_figure, styled
 from survite_bench.render.text import shortened
-from survite_bench.report.figures import finish, panels
+from survite_bench.report.figures import finish
 from survite_bench.report.legend import Legend
 from survite_bench.report.pooling import PooledMetric
 from survite_bench.report.ranking import Ranking
-from survite_bench.report.scores import HEADLINE, complete
+from survite_bench.report.scores import HEADLINE
 from survite_bench.report.statistics import average
 from survite_bench.report.sweeps import Sweep
 
@@ -43,12 +43,7 @@ def colours(metric: PooledMetric, values: Floats, *, gaps: bool = False) -> Scal
 def _paint(axes: Axes, values: Floats, scale: ScalarMappable, texts: Sequence[str]) -> None:
     """Colour a matrix, first row on top, and write any `texts` into its cells row by row."""
     rows, columns = values.shape
-    shade: dict[str, Any] = {"cmap": scale.cmap, "norm": scale.norm}
-    if values.size > ANNOTATED_CELLS:
-        axes.imshow(values, **shade, aspect="auto", interpolation="none")
-    else:
-        edges = np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5
-        axes.pcolormesh(*edges, values, **shade, edgecolors="white", linewidth=0.6)
+    axes.imshow(values, cmap=scale.cmap, norm=scale.norm, aspect="auto", interpolation="none")
     brightness = scale.to_rgba(values)[..., :3] @ [0.299, 0.587, 0.114]
     for (row, column), text in zip(np.ndindex(rows, columns), texts, strict=False):
         if not np.isnan(values[row, column]):
@@ -101,8 +96,8 @@ def _matrix(
 def heatmap(ranking: Ranking, legend: Legend) -> Figure:
     """The metric in each of the leaderboard's scenarios, with no bound."""
     metric, scores = ranking.metric, ranking.scores
-    means = average(complete(metric.own / metric.divisor))
-    values = means[[scores.row[label] for label in ranking.methods]][:, metric.used].T
+    means = average(scores.complete(metric.own / metric.divisor))
+    values = means[scores.positions(ranking.methods)][:, metric.used].T
     rows = [legend.fitted(name, 52) for name in np.array(scores.scenarios)[metric.used].tolist()]
     scale, texts = colours(metric, values), _texts(metric, values) if values.size <= ANNOTATED_CELLS else []
     figure = _matrix(values, scale, rows, [legend.fitted(label) for label in ranking.methods], texts)
@@ -115,22 +110,16 @@ def heatmap(ranking: Ranking, legend: Legend) -> Figure:
 def pairs(ranking: Ranking, legend: Legend) -> Figure:
     """Each row against each column. Decided pairs are starred, or dotted in a large matrix."""
     metric, count = ranking.metric, len(ranking.tested)
-    means = average(ranking.units)[[ranking.scores.row[label] for label in ranking.tested]]
+    means = average(ranking.of(ranking.tested))
     values = np.where(np.eye(count, dtype=bool), np.nan, means[:, None] - means)
-    decided = np.zeros(values.shape, dtype=bool)
-    decided[np.triu_indices(count, 1)] = ranking.pairs["outcome"] != "undecided"
-    decided |= decided.T
+    decided = ranking.decisions.sign[ranking.decisions.between(ranking.tested, ranking.tested)] != 0
     texts = [
         text + "*" * int(star) for text, star in zip(_texts(metric, values), decided.ravel(), strict=True)
     ]
     scale, shown = colours(metric, values, gaps=True), [legend.fitted(label) for label in ranking.tested]
     figure = _matrix(values, scale, shown, shown, texts if values.size <= ANNOTATED_CELLS else [])
     if values.size > ANNOTATED_CELLS:
-        # One broken line with round ends is a fifth of the size of as many markers.
-        y, x = ((each[:, None] + [0, 0.01, np.nan]).ravel() for each in np.nonzero(decided))
-        figure.axes[0].plot(
-            x, y, color=INK, linewidth=2.5, solid_capstyle="round", scalex=False, scaley=False
-        )
+        figure.axes[0].scatter(*np.nonzero(decided), 4, INK)
         _colour_bar(figure, metric, scale, f"Row {'/' if metric.ratios else '-'} column")
     return finish(figure, legend)
 
@@ -142,7 +131,10 @@ def crossed(down: Sweep, across: Sweep, methods: list[str]) -> Figure:
     values = down.crossed(across)[[down.scores.row[label] for label in methods]]
     columns = min(len(methods), max(1, 16 // len(across.values)), 4 if len(methods) > 6 else 3)
     longest = max(len(shortened(level, 16)) for level in across.levels)
-    figure, grid = panels(len(methods), columns, 0.35 + 0.21 * len(down.values), 0.7 + 0.05 * longest)
+    rows = math.ceil(len(methods) / columns)
+    height = 0.7 + 0.05 * longest + rows * (0.35 + 0.21 * len(down.values))
+    figure = new_figure(height, min(WIDTH, WIDTH * (0.2 + 0.3 * columns)))
+    grid = [figure.add_subplot(rows, columns, position + 1) for position in range(len(methods))]
     scale = colours(metric, values)
     annotated = values.size <= ANNOTATED_CELLS and len(across.values) <= 16
     for position, (label, axes) in enumerate(zip(methods, grid, strict=True)):

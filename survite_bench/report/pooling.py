@@ -4,28 +4,42 @@ from __future__ import annotations
 
 import math
 import re
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from survite_bench.arrays import Flags, Floats
+from survite_bench.arrays import Flags, Floats, Integers
 from survite_bench.render.table import Column
-from survite_bench.render.text import counted, p_value, significant
-from survite_bench.report import statistics, wording
-from survite_bench.report.scores import HEADLINE, TRIAL_HEADLINE, ScoreArray
-from survite_bench.report.statistics import MINIMUM_UNITS, Intervals, average
+from survite_bench.render.text import counted, fixed, p_value, significant
+from survite_bench.report import statistics
+from survite_bench.report.scores import HEADLINE, SELECTION_HEADLINE, TRIAL_HEADLINE, ScoreArray
+from survite_bench.report.statistics import MINIMUM_UNITS, Intervals, Tests, average
 from survite_bench.studies.record import MetricRecord
 
 # Among several scenarios, a cell counts as at most BOUND times its scale, and a ratio as at least 1 / BOUND.
 BOUND = 10
 # What an infinite score counts as, so that sums and squares stay finite.
 _HUGE = 1e30
-_GAIN_UNITS = {"rmst": "per cent of the horizon", "survival_probability": "percentage points"}
+_DEFINITIONS = {
+    HEADLINE: "PEHE is the root mean squared error of individual effects. Relative PEHE is 1 for the best "
+    "constant effect, and lower is better.",
+    TRIAL_HEADLINE: "Gain estimates how far the mean squared error of individual effects is below that of "
+    "predicting no effect, in squared {unit}; higher is better.",
+    SELECTION_HEADLINE: "Excess error is the root mean squared error of individual effects (PEHE), over that "
+    "of the truly best candidate; lower is better.",
+}
+_GAIN_UNITS = {"rmst": "per cent of the horizon, the time up to which survival is counted"}
 _SCALES = {
     "scaled": "in standard deviations of the true effect",
     "relative": "relative to the reference rows",
 }
+
+
+def ratio(value: float) -> str:
+    """A ratio of errors, to three decimals while that is short."""
+    return fixed(3)(value) if 0 < value < 10 else significant(value)
 
 
 class PooledMetric:
@@ -55,9 +69,11 @@ class PooledMetric:
     clipped : bool array of the same shape
         The cells that the bound moved.
     families : list of str
-        Those of the used scenarios.
+        Those of the used scenarios, sorted so that the scenarios' order cannot change a resampled test.
     by_family : bool
         Whether the independent unit is the family. Otherwise it is the replicate.
+    unit, place : str
+        That unit in a word, and what the scenarios are broken down by.
     overlap : float
         How far those units share patients, as `statistics` takes it.
     claims : bool
@@ -93,11 +109,14 @@ class PooledMetric:
         self.clipped[np.array(scores.rows) == "oracle"] = False
         self.cells = np.where(self.clipped, np.clip(cells, -limit, limit), cells)
 
-        self.families = [str(family) for family in dict.fromkeys(scores.families[self.used])]
+        self.families = sorted(set(scores.families[self.used].tolist()))
+        self._members = (scores.families[:, None] == np.array(self.families, dtype=str)).astype(float)
         self.by_family = scores.manifest.unit == "family" and len(self.families) > 1
-        self.unit = "cohort" if self.by_family else "replicate"
+        self.unit, self.place = ("cohort", "cohort") if self.by_family else ("replicate", "scenario")
         self.overlap = 0.0 if self.by_family else scores.overlap
-        self.units = len(self.families) if self.by_family else scores.manifest.replicates
+        self.units = (
+            len(self.families) if self.by_family else int(scores.drawn[self.scenarios].any(axis=0).sum())
+        )
         self.claims = scores.finished and self.units >= MINIMUM_UNITS
 
     def _divisor(self, values: Floats, absolute: bool) -> tuple[str, Floats]:
@@ -106,7 +125,9 @@ class PooledMetric:
         if absolute or self.record.pooling not in _SCALES:
             return "", ones
         if self.record.pooling == "scaled" and not scores.manifest.real_outcomes:
-            spread = scores.values("pehe")[scores.row[scores.baseline]]
+            spread = (scores.values("pehe") / scores.values(HEADLINE).clip(1e-300))[
+                scores.row[scores.baseline]
+            ]
             return _SCALES["scaled"], np.where(scores.varies[:, None], spread, np.nan)
         size = average(average(np.abs(values[len(scores.methods) :]), axis=0))
         if not (size > 0).any():
@@ -123,10 +144,13 @@ class PooledMetric:
     def per_family(self, cells: Floats) -> Floats:
         """Average the last two axes, of scenarios and replicates, into one of families."""
         means = average(cells)
-        by_family = np.empty((*means.shape[:-1], len(self.families)))
-        for position, family in enumerate(self.families):
-            by_family[..., position] = average(means[..., self.scores.families == family])
-        return by_family
+        with np.errstate(invalid="ignore"):
+            return np.asarray(np.nan_to_num(means) @ self._members / (~np.isnan(means) @ self._members))
+
+    @cached_property
+    def scenario_means(self) -> Floats:
+        """Each row's mean cell in each scenario in which it lacks none."""
+        return average(self.scores.complete(self.cells))
 
     def per_unit(self, cells: Floats) -> Floats:
         """Average the last two axes into one of independent units. A replicate's scenarios share a seed."""
@@ -137,13 +161,28 @@ class PooledMetric:
         overlap = self.scores.overlap if replicates else self.overlap
         return (statistics.geometric if self.ratios else statistics.arithmetic)(units, overlap)
 
+    def restored(self, values: Floats) -> Floats:
+        """Means or differences, back from the working scale."""
+        return np.exp(values) * (values > math.log(2 * statistics.FLOOR)) if self.ratios else values
+
+    def test(self, differences: Floats, *, families: bool = False) -> Tests:
+        """Test one family of differences, of shape (comparisons, units or `families`). Few decide nothing."""
+        tests = statistics.paired_tests(differences, 0.0 if families else self.overlap)
+        enough = (~np.isnan(differences)).sum(axis=1) >= MINIMUM_UNITS
+        return tests._replace(sign=tests.sign * (enough & self.claims))
+
+    def outcomes(self, signs: Integers) -> list[str]:
+        """The words for the signs of decided differences in loss."""
+        return [("undecided", self.worse, self.better)[sign] for sign in signs]
+
     def compare(self, differences: Floats, *, families: bool = False) -> pd.DataFrame:
-        """Test one family of paired differences, of shape (comparisons, units or `families`)."""
-        overlap = 0.0 if families else self.overlap
-        outcomes = (self.better, self.worse)[:: self.sign]
-        return statistics.compare(
-            differences, claims=self.claims, ratios=self.ratios, overlap=overlap, outcomes=outcomes
-        )
+        """Tabulate `test`: each gap with its own interval, its p-values, and its outcome."""
+        differences = statistics.without_rounding(differences)
+        p_value, p_adjusted, sign = self.test(differences, families=families)
+        estimate = statistics.geometric if self.ratios else statistics.arithmetic
+        gap, low, high = estimate(differences, 0.0 if families else self.overlap)
+        columns = {self.gap: gap, "low": low, "high": high, "p_value": p_value, "p_adjusted": p_adjusted}
+        return pd.DataFrame(columns | {"outcome": np.array(self.outcomes(self.sign * sign), dtype=object)})
 
     @property
     def replicates_decide(self) -> bool:
@@ -164,7 +203,7 @@ class PooledMetric:
     def noun(self) -> str:
         """Its short name within a sentence."""
         words = re.sub(r"\b(pehe|ate|autoc)\b", lambda word: word[0].upper(), self.name.replace("_", " "))
-        words = {"brier": "Brier score"}.get(words, words)
+        words = {"brier": "Brier score", "true AUTOC": "AUTOC"}.get(words, words)
         return words if self.record.target is None else f"distance of {words} from {self.record.target:g}"
 
     @property
@@ -182,17 +221,10 @@ class PooledMetric:
     @property
     def definition(self) -> str:
         """A sentence that says what the scores are."""
-        if self.name == HEADLINE:
-            return (
-                "PEHE is the root mean squared error of individual effects; relative PEHE is 1 for the best "
-                "constant effect, and lower is better."
-            )
-        if self.name == TRIAL_HEADLINE:
-            units = {_GAIN_UNITS[each.estimand.kind] for each in self.scores.manifest.scenarios}
-            return (
-                "Gain estimates how far the mean squared error of individual effects is below that of "
-                f"predicting no effect, in squared {' or '.join(sorted(units))}; higher is better."
-            )
+        if self.name in _DEFINITIONS:
+            kinds = {each.estimand.kind for each in self.scores.manifest.scenarios}
+            units = {_GAIN_UNITS.get(kind, "percentage points") for kind in kinds}
+            return _DEFINITIONS[self.name].format(unit=" or ".join(sorted(units)))
         title = self.record.title.rstrip(".")
         distance = "" if self.record.target is None else f", as a distance from {self.record.target:g}"
         return f"{title}{distance}{', ' * bool(self.scale)}{self.scale}: {self.direction}."
@@ -206,7 +238,7 @@ class PooledMetric:
 
     def format(self, value: float) -> str:
         """A score or a comparison as text."""
-        return wording.ratio(value) if self.ratios else significant(value)
+        return ratio(value) if self.ratios else significant(value)
 
     def with_interval(self, value: float, low: float, high: float) -> str:
         """``0.812 (95% interval 0.790 to 0.835)``."""
@@ -222,5 +254,5 @@ class PooledMetric:
         size = self.column(prefix + self.gap, f"{self.gap.capitalize()} (95% interval)", prefix)
         if not self.claims:
             return [size]
-        adjusted = Column(f"{prefix}p_adjusted", "Holm p", p_value, missing="")
+        adjusted = Column(f"{prefix}p_adjusted", "Corrected p", p_value, missing="")
         return [Column.text(f"{prefix}outcome", "Outcome"), size, adjusted]

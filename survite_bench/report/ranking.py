@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from survite_bench.arrays import Flags
+from survite_bench.arrays import Floats
 from survite_bench.report import statistics
+from survite_bench.report.families import Decisions
 from survite_bench.report.pooling import PooledMetric
-from survite_bench.report.scores import complete
-from survite_bench.report.statistics import average, without_rounding
-from survite_bench.studies.record import REFERENCES
+from survite_bench.report.statistics import Intervals, average, without_rounding
 
 MARKS = ("uses_prior", "impose_prior", "own", "borrowed")
 
@@ -20,173 +20,187 @@ MARKS = ("uses_prior", "impose_prior", "own", "borrowed")
 class Ranking:
     """Who is ranked on a metric, in what order, and which differences are decided.
 
+    Every test is among all the run's methods, so that leaving some out creates no claim. The lists hold only
+    those that were kept.
+
     Attributes
     ----------
     ranked : list of str
         The methods that have a score in every cell, best first. Empty in an unfinished run.
+    focus : list of str
+        Those of them that were named beforehand.
     methods : list of str
         The ranked methods, then the others.
     order : list of str
         Those, then the references.
+    baseline : list of str
+        The baseline, if methods can be tested against it on this metric, or else nothing.
     tested : list of str
-        The ranked methods, then the baseline if the metric applies to it.
-    groups : list of list of str
-        Methods that cannot be told apart. Empty if the run supports no claims.
-    leaderboard, pairs : DataFrame
-        Described in docs/reports.md.
+        The ranked methods, then that.
+    units : array of shape (rows, units)
+    score : Intervals
+        Of every row of the scores.
     """
 
     def __init__(self, metric: PooledMetric) -> None:
         self.metric, self.scores = metric, metric.scores
         scores = metric.scores
         self.units = metric.per_unit(metric.cells)
+        self.score = metric.estimate(self.units)
         self._loss = dict(zip(scores.rows, metric.sign * average(self.units), strict=True))
 
-        whole = scores.ok[:, metric.scenarios].all(axis=(1, 2))
-        whole &= ~np.isnan(metric.cells[:, metric.used]).any(axis=(1, 2))
-        eligible = whole & scores.finished & metric.used.any()
+        lacking = (~scores.ok & metric.scenarios[:, None]) | (np.isnan(metric.cells) & metric.used[:, None])
+        eligible = ~(lacking & scores.drawn).any(axis=(1, 2)) & scores.finished & metric.used.any()
         by_score = sorted(
             scores.methods, key=lambda label: (np.nan_to_num(self._loss[label], nan=np.inf), label)
         )
-        self.ranked = [label for label in by_score if eligible[scores.row[label]]]
-        self.methods = [*self.ranked, *(label for label in by_score if label not in self.ranked)]
+        self.contenders = [label for label in by_score if eligible[scores.row[label]]]
+        self.ranked = [label for label in self.contenders if label in scores.kept]
+        self.focus = [label for label in self.ranked if label in scores.manifest.focus]
+        self.methods = list(dict.fromkeys([*self.ranked, *filter(scores.kept.__contains__, by_score)]))
         self.order = [*self.methods, *scores.manifest.references]
-        self.tested = self.ranked + [scores.baseline] * bool(eligible[scores.row[scores.baseline]])
+        # The best constant has no ATE error by construction, so a test against it would say nothing.
+        ideal = "oracle" in scores.row and np.allclose(*self.of(["oracle", scores.baseline]), atol=1e-9)
+        self.baseline = [scores.baseline] if eligible[scores.row[scores.baseline]] and not ideal else []
+        self.tested = self.ranked + self.baseline
 
-        self.pairs = self._compare_pairs()
-        beats = np.zeros((len(self.tested),) * 2, dtype=bool)
-        beats[np.triu_indices(len(beats), 1)] = self.pairs["outcome"] == metric.better
-        beats = beats[: len(self.ranked), : len(self.ranked)]
-        groups = statistics.tie_groups(beats) if metric.claims else []
-        self.groups = [[self.ranked[member] for member in group] for group in groups]
-        self.leaderboard = self._tabulate(beats, groups)
-
-    def pair(self, method: str, rival: str) -> pd.Series:
-        """The row of `pairs` for a method and one that is ranked below it."""
-        return self.pairs[(self.pairs["method"] == method) & (self.pairs["rival"] == rival)].iloc[0]
+    def of(self, labels: Sequence[str]) -> Floats:
+        """These rows' units."""
+        return self.units[self.scores.positions(labels)]
 
     @cached_property
-    def by_budget(self) -> dict[int, list[str]]:
-        """The ranked methods with each number of tuning trials, best first. The leader's budget is first."""
-        trials = {each.label: each.tuning_trials for each in self.scores.manifest.methods}
-        found: dict[int, list[str]] = {}
-        for label in self.ranked:
-            found.setdefault(trials[label], []).append(label)
-        return found
+    def decisions(self) -> Decisions:
+        """The paired tests."""
+        labels = self.contenders + self.baseline
+        return Decisions(self.metric, labels, self.of(labels))
 
-    @property
-    def peers(self) -> list[str]:
-        """The leader, then the rows that were tuned as much as it was, or all rows if there are none."""
-        peers = next(iter(self.by_budget.values()), [])
-        return peers if len(peers) > 1 else self.ranked
-
-    @property
-    def informed(self) -> list[str]:
-        """The ranked methods that were given the rules, or clipped to them, if there were any."""
-        if not (self.ranked and self.scores.record.draws["covered_share"].any()):
+    @cached_property
+    def could_be_best(self) -> list[str]:
+        """The ranked methods that are not shown to fall short of the best. Empty if nothing is tested."""
+        if not (self.metric.claims and self.metric.directed and self.ranked):
             return []
-        given = {each.label for each in self.scores.manifest.methods if each.uses_prior or each.impose_prior}
-        return [label for label in self.ranked if label in given]
+        found = statistics.could_be_best(self.metric.sign * self.of(self.contenders), self.metric.overlap)
+        return [label for label in self.ranked if found[self.contenders.index(label)]]
 
-    def best_rival(self, peers: list[str] | None = None) -> str | None:
-        """After the first of the peers, the best that is a different method, or else its next setting."""
-        plugin = {each.label: each.name for each in self.scores.manifest.methods}
-        peers = peers or self.peers
-        different = [label for label in peers if plugin[label] != plugin[peers[0]]]
-        return next(iter([*different, *peers[1:]]), None)
+    def against(self, method: str, rivals: Sequence[str]) -> pd.DataFrame:
+        """One tested row against others, with the first columns of `pairs`."""
+        return pd.DataFrame(self._compared([method] * len(rivals), rivals))
 
-    def _compare_pairs(self) -> pd.DataFrame:
-        """One family of tests: every pair of ranked methods, and each of them against the baseline."""
-        metric, labels = self.metric, np.array(self.tested, dtype=object)
-        one, other = np.triu_indices(len(labels), 1)
-        rows = np.array([self.scores.row[label] for label in labels], dtype=int)
-        first, second = rows[one], rows[other]
-        differences = self.units[first] - self.units[second]
-        pairs = metric.compare(differences)
-        pairs.insert(0, "method", labels[one])
-        pairs.insert(1, "rival", labels[other])
+    def outcomes(self, methods: Sequence[str], rival: str) -> dict[str, str]:
+        """How each of some tested rows stands to another."""
+        signs = self.decisions.sign[self.decisions.between(methods, [rival])].ravel()
+        return dict(zip(methods, self.metric.outcomes(signs), strict=True))
+
+    def _compared(self, methods: Sequence[str], rivals: Sequence[str]) -> dict[str, object]:
+        metric, decisions = self.metric, self.decisions
+        place = tuple(index.ravel() for index in decisions.between(methods, rivals))
+        gap = metric.estimate(without_rounding(self.of(methods) - self.of(rivals)))
+        return {
+            "method": methods,
+            "rival": rivals,
+            **dict(zip((metric.gap, "low", "high"), gap, strict=True)),
+            "p_value": decisions.p_value[place],
+            "p_adjusted": decisions.p_adjusted[place],
+            "outcome": metric.outcomes(decisions.sign[place]),
+            "tested_in": decisions.family[place],
+        }
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """Every pair of ranked methods, and each against the baseline. docs/reports.md has the columns."""
+        metric, labels = self.metric, self.contenders + self.baseline
+        methods, rivals = ([labels[each] for each in side] for side in np.triu_indices(len(labels), 1))
+        first, second = self.scores.positions(methods), self.scores.positions(rivals)
+        pairs = pd.DataFrame(self._compared(methods, rivals))
 
         cells = metric.sign * metric.cells[:, metric.used]
-        by_draw = without_rounding(cells[first] - cells[second])
-        pairs["win_probability"] = average(average((1 - np.sign(by_draw)) / 2))
+        pairs["win_probability"] = average(
+            average((1 - np.sign(without_rounding(cells[first] - cells[second]))) / 2)
+        )
         means = metric.sign * average(metric.own[:, metric.used])
         pairs["scenarios_won"] = (without_rounding(means[first] - means[second]) < 0).sum(axis=1)
-        needed = statistics.replicates_needed(differences, pairs["p_value"].to_numpy())
-        pairs["replicates_needed"] = np.where(
-            (not metric.replicates_decide) | (pairs["outcome"] != "undecided"), np.nan, needed
-        )
+        pairs["replicates_needed"] = np.nan
+        for _, family in pairs.groupby("tested_in") if metric.replicates_decide else ():
+            differences = self.of(list(family["method"])) - self.of(list(family["rival"]))
+            needed = statistics.replicates_needed(differences, family["p_value"].to_numpy())
+            pairs.loc[family.index, "replicates_needed"] = needed
+        pairs["replicates_needed"] = pairs["replicates_needed"].where(pairs["outcome"] == "undecided")
 
-        by_family = metric.per_family(metric.cells)
-        across = metric.compare(by_family[first] - by_family[second], families=True)
-        # A claim about unseen data must first hold on the data seen, so it adds no chance of a false one.
-        across.loc[across["outcome"] != pairs["outcome"], "outcome"] = "undecided"
-        return pairs.join(across.drop(columns="p_value").add_prefix("family_"))
+        if metric.by_family:
+            across = pairs[[metric.gap, "low", "high", "p_adjusted", "outcome"]]
+        else:
+            by_family = metric.per_family(metric.cells)
+            across = metric.compare(by_family[first] - by_family[second], families=True).drop(
+                columns="p_value"
+            )
+            # A claim about unseen data must first hold on the data seen, so it adds no chance of a false one.
+            across.loc[across["outcome"] != pairs["outcome"], "outcome"] = "undecided"
+        kept = pairs["method"].isin(self.tested) & pairs["rival"].isin(self.tested)
+        return pairs.join(across.add_prefix("family_"))[kept].reset_index(drop=True)
 
-    def _tabulate(self, beats: Flags, groups: list[list[int]]) -> pd.DataFrame:
-        scores, metric = self.scores, self.metric
-        losses = np.array([self._loss[label] for label in self.ranked])
+    @cached_property
+    def reach(self) -> Intervals:
+        """Each ranked method's interval, widened so that it misses the baseline just if that is decided."""
+        rest = self.outcomes(self.contenders, self.scores.baseline)
+        differences = without_rounding(self.of(self.contenders) - self.of(self.baseline))
+        critical = statistics.critical_t(differences[[each == "undecided" for each in rest.values()]])
+        half = critical * statistics.standard_error(differences, self.metric.overlap)
+        mean = average(self.of(self.contenders))
+        ends = np.array([mean, mean - half, mean + half])[:, [self.contenders.index(e) for e in self.ranked]]
+        with np.errstate(over="ignore"):
+            return Intervals(*(np.exp(ends) if self.metric.ratios else ends))
+
+    @cached_property
+    def ranks(self) -> dict[str, tuple[int, int, int]]:
+        """Each ranked method's rank, and the best and worst that the tests leave open."""
+        losses, decisions = np.array([self._loss[label] for label in self.ranked]), self.decisions
+        among = decisions.between(self.ranked, self.ranked)
+        named = np.isin(self.ranked, self.focus)[:, None]
+        signs = np.where(named, decisions.sign[among], decisions.among_all[among])
         places = 1 + (without_rounding(losses[:, None] - losses) > 0).sum(axis=1)
-        rank, best, worst = (
-            pd.Series(each, index=self.ranked, dtype="Int64").reindex(scores.rows)
-            for each in (places, *statistics.rank_intervals(beats))
-        )
-        letters = dict(zip(self.ranked, statistics.group_letters(groups, len(self.ranked)), strict=True))
-        against = dict(
-            self.pairs.loc[self.pairs["rival"] == scores.baseline, ["method", "outcome"]].to_numpy()
-        )
-        references = len(scores.manifest.references)
-        board = {"rank": rank, "method": scores.rows}
-        board |= zip((metric.key, "low", "high"), metric.estimate(self.units), strict=True)
+        ruled_out = bool(self.could_be_best) & ~np.isin(self.ranked, self.could_be_best)
+        best = 1 + np.maximum((signs > 0).sum(axis=1), ruled_out & (places > 1))
+        found = np.array([places, best, len(losses) - (signs < 0).sum(axis=1)])
+        return dict(zip(self.ranked, map(tuple, found.T.tolist()), strict=True))
+
+    @cached_property
+    def leaderboard(self) -> pd.DataFrame:
+        """A row for each of `order`. docs/reports.md has the columns."""
+        scores, metric, rows = self.scores, self.metric, self.scores.positions(self.order)
+        records = [scores.records.get(label) for label in self.order]
+        ranks = [self.ranks.get(label, (None,) * 3) for label in self.order]
+        rank, best, worst = (pd.array(each, dtype="Int64") for each in zip(*ranks, strict=True))
+        against = self.outcomes(self.ranked, scores.baseline) if self.baseline else {}
+        board = {"rank": rank, "method": self.order}
+        board |= zip((metric.key, "low", "high"), (each[rows] for each in self.score), strict=True)
         board |= {"rank_low": best, "rank_high": worst}
-        board["tie_group"] = [letters.get(label, "") for label in scores.rows]
-        board[f"against_{scores.baseline}"] = [against.get(label, "") for label in scores.rows]
+        board["could_be_best"] = [label in self.could_be_best for label in self.order]
+        board[f"against_{scores.baseline}"] = [against.get(label, "") for label in self.order]
 
         # Absolute errors have each scenario's own unit, so they are not pooled.
         beside = ["pehe", "ate_error"] if metric.scenarios.sum() == 1 else []
         beside = [name for name in (*beside, metric.name, "interval_coverage") if name in scores.metrics]
-        budgets = [method.tuning_trials for method in scores.manifest.methods]
+        budgets = [each.tuning_trials if each else 0 for each in records]
+        references = np.array([each is None for each in records])
         for column in [*beside, "fit_seconds", *["tuning_seconds"] * any(budgets)]:
-            means = average(average(scores.values(column)[:, metric.scenarios]))
-            if column.endswith("_seconds"):
-                means[len(scores.methods) :] = np.nan
-            board.setdefault(column, means)
-        board["tuning_trials"] = budgets + [0] * references
+            means = average(average(scores.values(column)[rows][:, metric.scenarios]))
+            board.setdefault(column, np.where(references & column.endswith("_seconds"), np.nan, means))
+        board["tuning_trials"] = budgets
 
-        status = scores.status[:, metric.scenarios].reshape(len(scores.rows), -1)
+        status = scores.status[rows][:, scores.drawn & metric.scenarios[:, None]]
         board["cells"] = status.shape[1]
         board["ok"] = (status == "ok").sum(axis=1)
-        board["failed"] = ((status != "ok") & (status != "skipped") & (status != "")).sum(axis=1)
+        board["failed"] = (~np.isin(status, ("ok", "skipped", ""))).sum(axis=1)
         board["skipped"] = (status == "skipped").sum(axis=1)
-        board["undefined"] = (np.isnan(metric.cells) & scores.ok)[:, metric.used].sum(axis=(1, 2))
-        board["bounded"] = metric.clipped.sum(axis=(1, 2))
-        board["reference"] = [label in REFERENCES for label in scores.rows]
-        for mark in MARKS:
-            board[mark] = [getattr(each, mark) for each in scores.manifest.methods] + [False] * references
-        return pd.DataFrame(board, index=scores.rows).loc[self.order].reset_index(drop=True)
+        board["undefined"] = (np.isnan(metric.cells) & scores.ok)[rows][:, metric.used].sum(axis=(1, 2))
+        board["bounded"] = metric.clipped[rows].sum(axis=(1, 2))
+        board["reference"] = references
+        board["focus"] = [label in scores.manifest.focus for label in self.order]
+        board |= {mark: [getattr(each, mark, False) for each in records] for mark in MARKS}
+        return pd.DataFrame(board)
 
-    @cached_property
-    def leaders_without(self) -> dict[str, str]:
-        """Who would lead instead without each scenario, or family if that is the unit, where anyone would."""
+    def by_tag(self, name: str) -> dict[str, Ranking]:
+        """A ranking within the scenarios of each value of a tag, if it has two or more."""
         metric = self.metric
-        cells = metric.sign * complete(metric.cells[[self.scores.row[label] for label in self.ranked]])
-        if metric.by_family:
-            names, means = metric.families, metric.per_family(cells)
-        else:
-            names, means = list(np.array(self.scores.scenarios)[metric.used]), average(cells)[:, metric.used]
-        if len(names) < 2 or len(self.ranked) < 2:
-            return {}
-        rest = (means.sum(axis=1, keepdims=True) - means) / (len(names) - 1)
-        changed = without_rounding(rest[0] - rest.min(axis=0)) > 0
-        return {str(names[each]): self.ranked[rest[:, each].argmin()] for each in np.flatnonzero(changed)}
-
-    @cached_property
-    def by_teacher(self) -> dict[str, Ranking]:
-        """A ranking within each teacher's scenarios, if the study has two teachers or more."""
-        teachers = np.array([str(each.params.get("teacher", "")) for each in self.scores.manifest.scenarios])
-        found = [teacher for teacher in dict.fromkeys(teachers[self.metric.used]) if teacher]
-        return {
-            str(teacher): Ranking(
-                PooledMetric(self.scores, self.metric.record, self.metric.scenarios & (teachers == teacher))
-            )
-            for teacher in (found if len(found) > 1 else [])
-        }
+        parts = self.scores.tagged(name, metric.used)
+        return {tag: Ranking(PooledMetric(self.scores, metric.record, part)) for tag, part in parts.items()}

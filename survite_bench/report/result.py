@@ -2,36 +2,36 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from html import escape
+from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from survite_bench.core.errors import InputError, option, unknown
+from survite_bench.core.errors import InputError, unknown
 from survite_bench.io import write_csv
 from survite_bench.io.folders import require_writable
 from survite_bench.io.staging import staged
 from survite_bench.render.table import Table
 from survite_bench.render.text import one_line
-from survite_bench.report import comparison, selection
-from survite_bench.report.contents import Contents, pooled
+from survite_bench.report import comparison, paper_table, selection
+from survite_bench.report.contents import Contents
 from survite_bench.report.legend import Legend
-from survite_bench.report.paper_table import paper_table
+from survite_bench.report.plots import Plots
 from survite_bench.report.scores import ScoreArray
-from survite_bench.report.sections import provenance, resemblance, scenarios, standings
-from survite_bench.report.sweeps import POOLED, Sweep
+from survite_bench.report.sections import provenance, standings, where
 from survite_bench.studies.record import RunRecord
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+# The verdict's room in a terminal.
+_LINES, _COLUMNS = 8, 80
 
 
-class RunResult:
+class RunResult(Plots):
     """The scores of a run, with its rankings, tests, tables and figures on one metric.
 
     `survite_bench.run` and `survite_bench.load` return one. docs/reports.md describes the columns.
@@ -40,24 +40,15 @@ class RunResult:
     ----------
     record : RunRecord
     metric : str, optional
-        What to rank and test on. By default, ``relative_pehe``, or ``gain`` for real trials.
+        What to rank and test on. By default, ``relative_pehe``, or ``gain`` for real trials, or
+        ``excess_error`` for selectors.
 
     Attributes
     ----------
     scores : DataFrame
         A row a cell, as in ``results.csv``.
-    leaderboard : DataFrame
-        A row a method: the ranked ones, best first, then the unranked, then the references.
-    pairs : DataFrame
-        A row for each pair of ranked methods, and for each of them against ``constant``, or against
-        ``zero`` for real trials.
     folder : Path or None
         Where the report was last written.
-
-    References
-    ----------
-    Holm, S. (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal of
-    Statistics 6, 65-70.
 
     Examples
     --------
@@ -72,14 +63,24 @@ class RunResult:
     def __init__(self, record: RunRecord, metric: str | None = None) -> None:
         self.record, self.scores = record, record.scores
         self.folder: Path | None = None
-        self._scores = ScoreArray(selection.as_informed(record))
-        self._legend = Legend(self._scores.manifest)
-        self._contents = Contents(self._scores, self._legend, metric)
-        self._ranking = self._contents.ranking
         self._rows: list[str] | None = None
+        self._rank(ScoreArray(record), metric)
+
+    def _rank(self, scores: ScoreArray, metric: str | None) -> None:
+        self._scores, self._legend = scores, Legend(scores)
+        self._contents = Contents(self._legend, metric)
+        self._ranking = self._contents.ranking
         self.metric = self._ranking.metric.name
-        self.leaderboard = self._ranking.leaderboard.copy()
-        self.pairs = self._ranking.pairs.copy()
+
+    @cached_property
+    def leaderboard(self) -> pd.DataFrame:
+        """A row a method: the ranked ones, best first, then the unranked, then the references."""
+        return self._ranking.leaderboard.copy()
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """A row for each pair of ranked methods, and for each of them against the baseline."""
+        return self._ranking.pairs.copy()
 
     def select(
         self,
@@ -93,8 +94,8 @@ class RunResult:
     ) -> RunResult:
         """Give the result on another metric, for part of the study, or dressed for a paper.
 
-        Whatever is left out stays as it is. Everything is ranked and tested afresh, so choose the methods and
-        scenarios before you see their scores.
+        An option that is not given stays as it is. Methods that are left out still count in every test, so
+        no claim changes. Fewer scenarios are tested afresh, and the verdict says that they were chosen.
 
         Parameters
         ----------
@@ -123,12 +124,15 @@ class RunResult:
             if name not in known:
                 raise unknown("method, scenario, metric or dial", name, known)
 
-        result = RunResult(
-            selection.subset(self.record, rows or list(of_method), kept), metric or self.metric
-        )
-        if highlight is not None and highlight not in result._scores.methods:
-            raise unknown("method to highlight", highlight, result._scores.methods)
-        result._rows = rows
+        labels = [label for label in rows or of_method if label not in manifest.references]
+        if highlight is not None and highlight not in labels:
+            raise unknown("method to highlight", highlight, labels)
+        result = object.__new__(RunResult)
+        result.record = selection.subset(self.record, labels, kept)
+        result.scores, result.folder, result._rows = result.record.scores, None, rows
+        whole = selection.subset(self._scores.record, self._scores.methods, kept)
+        dropped = self._scores.dropped_scenarios + len(of_scenario) - len(kept)
+        result._rank(ScoreArray(whole, labels, dropped), metric or self.metric)
         result._legend.dress(
             old.names | dict(names or {}), maths or bool(old.maths), highlight or old.highlight
         )
@@ -137,17 +141,26 @@ class RunResult:
     @property
     def verdict(self) -> list[str]:
         """The answer in plain sentences, most important first."""
-        return [*self._contents.verdict.answer, *self._contents.verdict.details]
+        return [*self._contents.main.answer, *self._contents.main.details]
+
+    @property
+    def citation(self) -> str:
+        """A sentence for a paper, which names the study's version."""
+        return provenance.citation(self.record.manifest)
 
     @cached_property
     def by_scenario(self) -> pd.DataFrame:
         """A row for each scenario and method, with each metric's mean over replicates."""
-        return scenarios.scores_by_scenario(self._ranking)
+        return where.scores_by_scenario(self._ranking)
+
+    def by_tag(self, tag: str) -> dict[str, pd.DataFrame]:
+        """Give the leaderboard within each value of a tag, such as ``regime``, if it has two or more."""
+        return {value: each.leaderboard for value, each in self._ranking.by_tag(tag).items()}
 
     @property
     def by_teacher(self) -> dict[str, pd.DataFrame]:
-        """The leaderboard within each teacher's scenarios. It is empty with fewer than two teachers."""
-        return {teacher: each.leaderboard.copy() for teacher, each in self._ranking.by_teacher.items()}
+        """The leaderboard within each teacher's scenarios."""
+        return self.by_tag("teacher")
 
     def compare(self, method: str, rival: str) -> pd.DataFrame:
         """Compare two rows in each scenario: their scores, and their paired ratio or difference."""
@@ -170,111 +183,30 @@ class RunResult:
         """
         return self._sweep(dial, group).curves.copy()
 
-    def table(self, metric: str | Sequence[str] | None = None, *, transpose: bool = False) -> Table:
-        """Tabulate methods by scenarios for a paper, as mean ± standard error with the best in bold.
+    def table(
+        self, metric: str | Sequence[str] | None = None, *, by_scenario: bool = False, transpose: bool = False
+    ) -> Table:
+        """Tabulate methods by pooled metrics for a paper, with marks for the tests against the focus.
 
-        `metric` may name several, and `transpose` puts the scenarios on the rows. The table has ``latex()``,
-        ``markdown()`` and ``save(path)``, and its ``frame`` holds the unrounded numbers.
+        The table has ``latex()``, ``markdown()`` and ``save(path)``, and its ``frame`` is unrounded.
+
+        Parameters
+        ----------
+        metric : str or list of str, optional
+            By default the report's, which in the main table the usual others follow.
+        by_scenario, transpose : bool
+            Give each scenario's mean ± standard error instead, in columns or, transposed, in rows.
         """
-        names = [metric] if isinstance(metric, str) else list(metric or [self.metric])
-        metrics = [pooled(self._scores, name) for name in dict.fromkeys(names)]
-        if not self._scores.judged.any():
+        scores, by_scenario = self._scores, by_scenario or transpose
+        if not scores.judged.any():
             raise InputError("These scenarios are only context for published figures. Choose others.")
-        rows = (
-            self._rows or (self if names[0] == self.metric else self.select(metric=names[0]))._ranking.methods
-        )
-        return paper_table(metrics, self._legend, rows, transpose)
-
-    def plot_leaderboard(self) -> Figure:
-        """Draw each method's score, with its interval."""
-        from survite_bench.report import figures
-
-        return figures.leaderboard(self._ranking, self._legend)
-
-    def plot_pairs(self) -> Figure:
-        """Draw the ratio or difference for every pair of ranked methods."""
-        from survite_bench.report import matrices
-
-        return matrices.pairs(self._ranking, self._legend)
-
-    def plot_heatmap(self) -> Figure:
-        """Draw the score for each scenario and method."""
-        from survite_bench.report import matrices
-
-        return matrices.heatmap(self._ranking, self._legend)
-
-    def plot_cost(self) -> Figure:
-        """Draw the score against the time of a fit."""
-        from survite_bench.report import figures
-
-        if figures.timed(self._ranking).empty:
-            raise InputError("No ranked method of this run was timed on this kind of machine.")
-        return figures.cost(self._ranking, self._legend)
-
-    def plot_effects(self, scenario: str | None = None) -> Figure:
-        """Draw predicted against true effects in a scenario, by default the first."""
-        from survite_bench.report import figures
-
-        if self.record.manifest.real_outcomes:
-            raise InputError("Real trials have no true effects to plot the predictions against.")
-        available = scenarios.illustrated(self._ranking)
-        if not available:
-            raise InputError("This run kept no predictions to plot.")
-        if scenario is not None and scenario not in available:
-            raise unknown("scenario", scenario, available)
-        return figures.effects(self._ranking, self._legend, scenario or available[0])
-
-    def plot_resemblance(self) -> Figure:
-        """Draw each real cohort's survival by arm, under that of its simulations."""
-        from survite_bench.report import figures
-
-        if not (found := resemblance.imitations(self._scores)):
-            raise InputError("No scenario of this run imitates a real cohort.")
-        return figures.resemblance(found, self._legend)
-
-    def plot_sweep(self, dial: str | None = None, *, group: str | None = None) -> Figure:
-        """Draw curves along a setting, above the paired change from its first level. See `sweep`."""
-        from survite_bench.report import sweep_figures
-
-        return sweep_figures.curves(self._sweep(dial, group))
-
-    def plot_coverage(self, dial: str | None = None, *, group: str | None = None) -> Figure:
-        """Draw PEHE among covered and uncovered patients, along ``prior_coverage`` or ``prior_error``."""
-        from survite_bench.report import sweep_figures
-
-        found = self._sweep(dial, group)
-        if not found.split:
-            raise InputError(f"The sweep of {found.name} does not split covered from uncovered patients.")
-        return sweep_figures.split(found)
-
-    def plot_grid(self, down: str, across: str, *, group: str | None = None) -> Figure:
-        """Draw a heat map over two swept dials of a scenario, for each method."""
-        from survite_bench.report import matrices
-
-        if down == across:
-            raise InputError(f"A grid needs two different dials, but both are {down!r}.")
-        first = self._sweep(down, group)
-        if first.of_method:
-            raise InputError(
-                f"A grid is over a scenario's dials, but {down!r} is a parameter of {first.group}."
-            )
-        return matrices.crossed(first, self._sweep(across, first.group), self._ranking.methods)
-
-    def _sweep(self, name: str | None, group: str | None) -> Sweep:
-        found = every = self._contents.sweeps
-        if not found:
-            raise InputError("This study sweeps no dial.")
-        if group is not None and not (found := [each for each in found if each.group == group]):
-            raise unknown("swept group", group, [each.group for each in every])
-        if name is not None and name not in (known := [each.name for each in found]):
-            raise unknown("swept dial", name, known)
-        found = [each for each in found if name in (None, each.name)]
-        if len(found) > 1 and (found[0].group != POOLED or len({each.name for each in found}) > 1):
-            choices = "; ".join(
-                f"{option('dial', each.name)} {option('group', each.group)}" for each in found
-            )
-            raise InputError(f"Several sweeps fit. Name one of: {choices}.")
-        return found[0]
+        usual = [name for name in paper_table.MAIN_METRICS if scores.applies(name).any() and not by_scenario]
+        names = [metric] if isinstance(metric, str) else metric or [self.metric, *usual]
+        rankings = [self._contents.ranking_on(name) for name in dict.fromkeys(names)]
+        rows = self._rows or self._legend.focus_first(e for e in rankings[0].methods if e not in scores.twins)
+        if by_scenario:
+            return paper_table.scenario_table(rankings, self._legend, rows, transpose)
+        return paper_table.main_table(rankings, self._legend, rows)
 
     def write(self, folder: str | Path, *, markdown_only: bool = False) -> None:
         """Write the report into a folder, in place of any earlier report there.
@@ -288,13 +220,17 @@ class RunResult:
         """
         folder = Path(folder)
         require_writable(folder, "a report", writes=())
-        document = self._contents.document([name for name in provenance.FILES if (folder / name).is_file()])
+        files = [name for name in provenance.FILES if name == "pairs.csv" or (folder / name).is_file()]
+        document = self._contents.document(files)
         with staged(folder) as stage:
             document.write_markdown(stage / "report.md")
             if not markdown_only:
                 document.write_assets(stage)
                 (stage / "index.html").write_bytes(document.html(downloads=True).encode())
-                standings.leaderboard_table(self._ranking, self._legend).write(stage)
+                write_csv(self._ranking.leaderboard, stage / "leaderboard.csv")
+                standings.leaderboard(self._ranking, self._legend, twins=False).save(
+                    stage / "leaderboard.tex"
+                )
                 write_csv(self._ranking.pairs, stage / "pairs.csv")
         self.folder = folder
 
@@ -311,17 +247,23 @@ class RunResult:
 
     def terminal(self) -> RenderableType:
         """Lay out the leaderboard and the verdict for a Rich console."""
-        table = standings.leaderboard_table(self._ranking, self._legend, brief=True)
-        first, *rest = map(one_line, self.verdict)
-        return Group(
-            table.terminal(),
-            Text(f"95% intervals. {self._legend.key(self._ranking.methods)}".strip() + "\n", style="dim"),
-            Text(first, style="bold"),
-            *map(Text, rest),
+        table = standings.leaderboard(self._ranking, self._legend, twins=False, brief=True)
+        key = ["95% intervals.", "★ could be the best." * bool(self._ranking.could_be_best)]
+        key += [
+            self._legend.key(self._ranking.methods),
+            f"{len(self._scores.twins)} tuned twins are in the report." * bool(self._scores.twins),
+        ]
+        sentences = [one_line(each) for each in self.verdict]
+        lines = accumulate(
+            len(textwrap.wrap(each, _COLUMNS, break_on_hyphens=False)) for each in sentences[1:]
         )
+        room = _LINES - len(textwrap.wrap(sentences[0], _COLUMNS, break_on_hyphens=False))
+        rest = [Text(each) for each, used in zip(sentences[1:], lines, strict=True) if used <= room]
+        small = Text(" ".join(filter(None, key)) + "\n", style="dim")
+        return Group(table.terminal(), small, Text(sentences[0], style="bold"), *rest)
 
     def _repr_html_(self) -> str:
-        table = standings.leaderboard_table(self._ranking, self._legend)
+        table = standings.leaderboard(self._ranking, self._legend)
         first, *rest = map(escape, self.verdict)
         items = "".join(f"<li>{sentence}</li>" for sentence in rest)
         # These classes stop Jupyter from reading a pair of dollar signs as mathematics.
@@ -329,4 +271,4 @@ class RunResult:
         return verdict + table._repr_html_()
 
     def __repr__(self) -> str:
-        return f"<RunResult of {self.record.manifest.study!r}: {self.verdict[0]}>"
+        return f"<RunResult of {self.record.manifest.title!r}: {self.verdict[0]}>"

@@ -2,26 +2,57 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
-from survite_bench import metrics
-from survite_bench.arrays import Flags, Floats
+from survite_bench.arrays import Flags, Floats, Integers
+from survite_bench.metrics import effects
 from survite_bench.plugins.builtin import SIMULATION_METRICS
 from survite_bench.report.statistics import FLOOR
 from survite_bench.studies.record import MetricRecord, RunRecord
 
 HEADLINE = "relative_pehe"
 TRIAL_HEADLINE = "gain"
+SELECTION_HEADLINE = "excess_error"
+BASELINES = {"constant": "best constant", "zero": "prediction of no effect", "random_pick": "random pick"}
+PROFILE = {
+    "train_rows": "Training rows",
+    "test_rows": "Test rows",
+    "covariates": "Covariates",
+    "treated_share": "Treated",
+    "censored_share": "Censored",
+    "poor_overlap_share": "Poor overlap",
+    "effect_mean": "Mean effect",
+    "effect_sd": "Effect SD",
+    "covered_share": "Covered by rules",
+    "prior_coverage": "Prior coverage",
+    "prior_error": "Prior error",
+}
 
 
 class ScoreArray:
     """The cells of a run, laid out so that methods pair up draw by draw.
 
+    Parameters
+    ----------
+    kept : collection of str, optional
+        The methods to show, by default all. The others still count in every test.
+    dropped_scenarios : int
+        How many of the run's scenarios the record has lost since.
+
     Attributes
     ----------
     methods, rows, scenarios : list of str
         `rows` is the methods followed by the references. `row` gives a label's position.
+    untuned, unclipped : dict
+        For a tuned or clipped row, the row that is otherwise the same.
+    twins : list of str
+        The kept rows that are another kept row with tuning, unless they are the focus.
+    controls : dict
+        For each row that learns from rules, its own clipped control, if the run has it.
     baseline, headline : str
         The reference that methods are tested against, and the default metric.
     overlap : float
@@ -32,6 +63,8 @@ class ScoreArray:
     status : array of shape (rows, scenarios, replicates)
         Empty where a cell has not run.
     ok : bool array of the same shape
+    drawn : bool array of shape (scenarios, replicates)
+        False where the generator could not make the draw, so that every method was skipped.
     judged : bool array of shape (scenarios,)
         False for scenarios that are only context for someone else's published figures.
     varies : bool array of shape (scenarios,)
@@ -40,13 +73,25 @@ class ScoreArray:
         Whether every cell has run, with any status.
     """
 
-    def __init__(self, record: RunRecord) -> None:
-        self.record = record
+    def __init__(self, record: RunRecord, kept: Collection[str] = (), dropped_scenarios: int = 0) -> None:
+        self.record, self.dropped_scenarios = record, dropped_scenarios
         self.manifest = manifest = record.manifest
-        self.methods = [method.label for method in manifest.methods]
+        self.has_rules = bool(record.draws.empty or record.draws["covered_share"].any())
+        # If no draw revealed a rule, no method was given prior knowledge, whatever it asked for.
+        self.records = {
+            each.label: each if self.has_rules else each.model_copy(update={"uses_prior": False})
+            for each in manifest.methods
+        }
+        self.methods = list(self.records)
+        self.kept = [label for label in self.methods if not kept or label in kept]
+        self.untuned, self.unclipped = self._without(tuning_trials=0), self._without(impose_prior=False)
+        self.twins = [e for e in self.kept if self.untuned.get(e) in self.kept and e not in manifest.focus]
+        users = [each for each in self.records.values() if each.uses_prior and not each.impose_prior]
+        self.controls = {each.label: own.label for each in users if (own := manifest.control_of(each))}
         self.rows = [*self.methods, *manifest.references]
         self.baseline = manifest.baseline
-        self.headline = TRIAL_HEADLINE if manifest.real_outcomes else HEADLINE
+        simulated = SELECTION_HEADLINE if manifest.selects else HEADLINE
+        self.headline = TRIAL_HEADLINE if manifest.real_outcomes else simulated
         held_out = max(scenario.held_out_share for scenario in manifest.scenarios)
         self.overlap = held_out / (1 - held_out)
         self.row = {label: position for position, label in enumerate(self.rows)}
@@ -56,21 +101,58 @@ class ScoreArray:
         cells = pd.MultiIndex.from_product([self.rows, self.scenarios, range(manifest.replicates)])
         self._cells = record.scores.set_index(["method", "scenario", "replicate"]).reindex(cells)
         shape = (len(self.rows), len(self.scenarios), manifest.replicates)
-        self.status = self._cells["status"].astype(object).to_numpy(na_value="").reshape(shape)
+        self.status = self._cells["status"].astype(object).to_numpy(na_value="").reshape(shape).astype(str)
         self.ok = self.status == "ok"
+        skipped = (self.status[: len(self.methods)] == "skipped").all(axis=0)
+        self.drawn = ~(skipped & (self.status[self.row[self.baseline]] == ""))
+        self._values: dict[str, Floats] = {}
 
-        published = [bool(scenario.params.get("published_split")) for scenario in manifest.scenarios]
-        self.judged = ~np.array(published) | (manifest.context != "survhte")
+        published = np.array([each.tags.get("split") == "published" for each in manifest.scenarios])
+        self.judged = ~published | (manifest.context is None)
         self.varies = self.applies(HEADLINE)
         self.finished = record.missing_cells == 0
 
+    def positions(self, labels: Iterable[str]) -> Integers:
+        """Where these rows are."""
+        return np.array([self.row[label] for label in labels], dtype=int)
+
+    def _without(self, **off: int) -> dict[str, str]:
+        """For each row that has this setting on, the row that is the same without it, if the run has one."""
+        rows = self.records.values()
+        plain = {e.label: e.model_copy(update=off) for e in rows if getattr(e, *off)}
+        return {
+            label: other.label
+            for label, each in plain.items()
+            for other in reversed(rows)
+            if each.name == other.name and each.is_same_row(other)
+        }
+
+    def tagged(self, name: str, among: Flags) -> dict[str, Flags]:
+        """Those of some scenarios that have each value of a tag, if it has two or more."""
+        tags = np.array([each.tags.get(name, "") for each in self.manifest.scenarios])
+        found = {str(tag): among & (tags == tag) for tag in dict.fromkeys(tags[among]) if tag}
+        return found if len(found) > 1 else {}
+
+    @cached_property
+    def profiles(self) -> pd.DataFrame:
+        """The mean of each number in the record's draws, with a row for each scenario."""
+        draws = self.record.draws.reindex(columns=["scenario", *PROFILE]).set_index("scenario")
+        return draws.astype(float).groupby(level=0).mean().reindex(self.scenarios)
+
     def values(self, column: str) -> Floats:
         """A column of the scores. It is NaN where the cell is not ok, or the column does not apply."""
-        if column not in self._cells:
-            return np.full(self.ok.shape, np.nan)
-        values = self._cells[column].to_numpy(dtype=float).reshape(self.ok.shape)
-        # The best constant's ATE error is 0 but for rounding.
-        return np.where(self.ok, np.where(np.abs(values) < FLOOR, 0.0, values), np.nan)
+        if column not in self._values:
+            values = self._cells.reindex(columns=[column]).to_numpy(dtype=float).reshape(self.ok.shape)
+            # The best constant's ATE error is 0 but for rounding.
+            self._values[column] = np.where(self.ok, np.where(np.abs(values) < FLOOR, 0.0, values), np.nan)
+        return self._values[column]
+
+    def complete(self, cells: Floats) -> Floats:
+        """The cells, but NaN for all of a scenario in which a row lacks one.
+
+        A mean over the remaining cells would reward a method for failing on the hard ones.
+        """
+        return np.where((np.isnan(cells) & self.drawn).any(axis=-1, keepdims=True), np.nan, cells)
 
     def applies(self, column: str) -> Flags:
         """The scenarios in which a metric exists for every draw.
@@ -85,19 +167,11 @@ class ScoreArray:
         return np.asarray(scored.any(axis=1) & (references | ~scored).all(axis=1))
 
 
-def complete(cells: Floats) -> Floats:
-    """The cells, but NaN for all of a scenario in which a row lacks one.
-
-    A mean over the remaining cells would reward a method for failing on the hard ones.
-    """
-    return np.where(np.isnan(cells).any(axis=-1, keepdims=True), np.nan, cells)
-
-
 def _with_pooling(metric: MetricRecord) -> MetricRecord:
     """Where none was recorded, a built-in metric has today's declaration, and any other the default."""
     if metric.pooling:
         return metric
     declared = (
-        vars(getattr(metrics, metric.name)) if metric.name in SIMULATION_METRICS else {"pooling": "relative"}
+        vars(getattr(effects, metric.name)) if metric.name in SIMULATION_METRICS else {"pooling": "relative"}
     )
     return metric.model_copy(update=declared)

@@ -47,11 +47,3 @@ def subset(record: RunRecord, methods: list[str], scenarios: list[str]) -> RunRe
         tuning=kept(record.tuning),
         predictions=None if predictions is None else lambda: kept(predictions()),
     )
-
-
-def as_informed(record: RunRecord) -> RunRecord:
-    """If no draw revealed a rule, no method was given prior knowledge, whatever it asked for."""
-    if record.draws.empty or record.draws["covered_share"].any():
-        return record
-    methods = [method.model_copy(update={"uses_prior": False}) for method in record.manifest.methods]
-    return replace(record, manifest=record.manifest.model_copy(update={"methods": methods}))

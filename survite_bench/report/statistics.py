@@ -10,14 +10,11 @@ patients tested over the number of the others (Nadeau and Bengio 2003). It is 0 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
-from itertools import combinations
-from string import ascii_lowercase
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtri, stdtr
 
 from survite_bench.arrays import Flags, Floats, Integers
@@ -30,9 +27,9 @@ MINIMUM_UNITS = 10
 FLOOR = 1e-12
 _ROUNDING = 1e-9
 RESAMPLES = 1999
-# A sample keeps at least this share of its comparison's variance. Otherwise two rows that differ in only a
-# few units would often have an infinite t, and nothing else in their family could be decided.
-_LEAST_VARIANCE = 1 / 9
+# A sample keeps at least this share of its comparison's variance for each unit, up to a quarter. Otherwise
+# two rows that differ in only a few units would often have a vast t, and little in their family be decided.
+_LEAST_VARIANCE = 1 / 96
 _BLOCK = 64
 
 
@@ -114,7 +111,8 @@ def _t_statistics(differences: Floats, overlap: float) -> tuple[Floats, Integers
 def _resamples(units: int) -> Floats:
     """Each unit's share of each bootstrap sample. NumPy never changes this stream, so scores decide alone."""
     drawn = np.random.RandomState(0).randint(units, size=(units, RESAMPLES))
-    return np.array([(drawn == unit).mean(axis=0) for unit in range(units)], dtype=np.float32)
+    counts = np.bincount((drawn * RESAMPLES + np.arange(RESAMPLES)).ravel(), minlength=drawn.size)
+    return (counts.reshape(drawn.shape) / units).astype(np.float32)
 
 
 def _largest_t(differences: Floats) -> Iterator[Floats]:
@@ -124,13 +122,13 @@ def _largest_t(differences: Floats) -> Iterator[Floats]:
     """
     units = differences.shape[1]
     centred = np.nan_to_num(without_rounding(differences - average(differences)[:, None]))
-    spread = np.sqrt((centred**2).mean(axis=1, keepdims=True))
+    spread = np.sqrt(average(centred**2))[:, None]
     standardised = (centred / np.where(spread > 0, spread, 1)).astype(np.float32)
-    largest = np.zeros(RESAMPLES, np.float32)
+    largest, least = np.zeros(RESAMPLES, np.float32), min(units * _LEAST_VARIANCE, 1 / 4)
     for start in range(0, len(differences), _BLOCK):
         block = standardised[start : start + _BLOCK]
         squared_mean = (block @ _resamples(units)) ** 2
-        variance = np.maximum(block**2 @ _resamples(units) - squared_mean, _LEAST_VARIANCE)
+        variance = np.maximum(block**2 @ _resamples(units) - squared_mean, least)
         squared_t = (units - 1) * squared_mean / variance
         for row in squared_t:
             largest = np.maximum(largest, row, out=row)
@@ -205,101 +203,16 @@ def paired_tests(differences: Floats, overlap: float = 0.0) -> Tests:
     return Tests(p_value, adjusted, np.where(adjusted < LEVEL, np.sign(t), 0).astype(int))
 
 
-def holm(p_values: Floats) -> Floats:
-    """Holm's (1979) adjusted p-values, valid under any dependence. NaN is no test, and stays NaN."""
-    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
-    adjusted = np.full(len(p_values), np.nan)
-    adjusted[order] = np.minimum(1, np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)))
-    return adjusted
-
-
-def compare(
-    differences: Floats,
-    *,
-    claims: bool,
-    ratios: bool = True,
-    overlap: float = 0.0,
-    outcomes: Sequence[str] = ("better", "worse"),
-) -> pd.DataFrame:
-    """Run two-sided paired t tests on one family of comparisons.
-
-    Parameters
-    ----------
-    differences : array of shape (comparisons, units)
-    claims : bool
-        Whether any comparison may be called decided.
-    ratios : bool
-        Whether the differences are of logs.
-    outcomes : (str, str)
-        The words for a difference that is shown to be below 0, and above it.
-
-    Returns
-    -------
-    DataFrame
-        ``ratio`` or ``difference``, its own 95% interval ``low`` and ``high``, ``p_value``, Holm's
-        ``p_adjusted``, and ``outcome``, which is one of `outcomes` or ``undecided``.
-    """
-    differences = without_rounding(differences)
-    mean, error, freedom = _moments(differences, overlap)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        p_values = 2 * stdtr(freedom, -np.abs(mean / error))
-    p_values[(mean == 0) & (error == 0)] = 1.0
-    adjusted = holm(p_values)
-    gap, low, high = (geometric if ratios else arithmetic)(differences, overlap)
-    outcome = np.where(claims & (adjusted < LEVEL), np.where(mean < 0, outcomes[0], outcomes[1]), "undecided")
-    columns = {"ratio" if ratios else "difference": gap, "low": low, "high": high, "p_value": p_values}
-    return pd.DataFrame(columns | {"p_adjusted": adjusted, "outcome": outcome.astype(object)})
-
-
 def replicates_needed(differences: Floats, p_values: Floats) -> Floats:
     """The total that gives each comparison an 80% chance of being decided, if its estimate is the truth.
 
-    This is Guenther's (1981) approximation for the t test, at the level that Holm's procedure applies once
-    every comparison with a smaller p-value is decided. It is infinite for an exact tie.
+    This is Guenther's (1981) approximation for the t test, at half of Bonferroni's level for the comparisons
+    that are left once all with smaller p-values are decided. It is infinite for an exact tie.
     """
     mean, error, freedom = _moments(without_rounding(differences))
     remaining = len(p_values) - np.searchsorted(np.sort(p_values), p_values)
-    critical = ndtri(1 - LEVEL / remaining / 2)
+    critical = ndtri(1 - LEVEL / 2 / remaining / 2)
     with np.errstate(invalid="ignore", divide="ignore"):
         needed = ((critical + ndtri(POWER)) * error / mean) ** 2 * (freedom + 1) + critical**2 / 2
     needed[(mean == 0) & (error == 0)] = np.inf
     return np.maximum(np.ceil(needed), np.maximum(MINIMUM_UNITS, freedom + 2))
-
-
-def rank_intervals(beats: Flags) -> tuple[Integers, Integers]:
-    """Each method's best and worst rank, given which rows are shown to beat which columns.
-
-    The intervals all hold unless some decision is wrong, so they inherit the decisions' joint level.
-    """
-    return 1 + beats.sum(axis=0), len(beats) - beats.sum(axis=1)
-
-
-def tie_groups(beats: Flags) -> list[list[int]]:
-    """Groups such that two methods share one exactly when neither is shown to beat the other.
-
-    Paired tests differ in precision, so a group need not be a run of neighbouring ranks.
-    """
-    tied = ~(beats | beats.T)
-    shared = np.zeros_like(tied)
-    groups = []
-    for pair in [*combinations(range(len(tied)), 2), *((each, each) for each in range(len(tied)))]:
-        if tied[pair] and not shared[pair]:
-            group = set(pair)
-            for candidate in range(len(tied)):
-                if tied[candidate, list(group)].all():
-                    group.add(candidate)
-            groups.append(sorted(group))
-            shared[np.ix_(groups[-1], groups[-1])] = True
-    return sorted(groups)
-
-
-def group_letters(groups: list[list[int]], count: int) -> list[str]:
-    """For each of `count` methods, the letters of its groups: a to z, then a2, b2 and so on."""
-    names = [
-        f"{ascii_lowercase[index % 26]}{index // 26 + 1 if index >= 26 else ''}"
-        for index in range(len(groups))
-    ]
-    return [
-        "".join(name for name, group in zip(names, groups, strict=True) if method in group)
-        for method in range(count)
-    ]

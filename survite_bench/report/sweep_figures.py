@@ -13,10 +13,11 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from survite_bench.arrays import Floats
+from survite_bench.render.axis import limits
 from survite_bench.render.palette import COLOURS, MARKERS
 from survite_bench.render.style import NARROW, log_axis, new_figure, styled
 from survite_bench.render.text import shortened
-from survite_bench.report.figures import axis_title, finish, key_below, key_height, limits
+from survite_bench.report.figures import axis_title, finish
 from survite_bench.report.sweeps import SPLIT, Sweep
 
 # More colours than this in one panel cannot be followed.
@@ -69,44 +70,46 @@ def _draw(sweep: Sweep, frame: pd.DataFrame, panels: list[_Panel]) -> Figure:
     constant = [sweep.scores.baseline] * bool(series[sweep.scores.baseline][panels[0].key].notna().any())
     names = [[sweep.legend.fitted(label) for label in batch + constant] for batch in batches]
     slanted = sum(len(shortened(level, 16)) + 2 for level in sweep.levels[:12]) > 52
-    heights = [
-        0.55 + 0.5 * slanted + (2.5 if len(panels) == 1 else 2.1) * len(panels) + key_height(each)
-        for each in names
-    ]
-    figure = new_figure(sum(heights), NARROW)
-    parts = figure.subfigures(len(batches), 1, height_ratios=heights, squeeze=False)[:, 0]
-    positions = _positions(sweep)
-    for part, batch, labels in zip(parts, batches, names, strict=True):
-        stack = part.subplots(len(panels), 1, sharex=True, squeeze=False)[:, 0]
-        for axes, panel in zip(stack, panels, strict=True):
-            columns = [panel.key, f"{panel.prefix}low", f"{panel.prefix}high"]
+    width = max(len(name) for batch in names for name in batch)
+    key_columns = max(1, int(NARROW // (0.066 * width + 0.55)))
+    tall, below = 2.1 if len(panels) == 1 else 1.7, 0.45 + 0.5 * slanted
+    keys = [0.15 + 0.18 * math.ceil(len(each) / key_columns) for each in names]
+    height = len(batches) * ((tall + 0.35) * len(panels) + below) + sum(keys)
+    # Everything is placed by hand, in inches from the foot, since a layout engine would double the time.
+    figure, foot, positions = new_figure(height, NARROW, margins=(0, 0, 0, 0)), height, _positions(sweep)
+    for batch, labels, key in zip(batches, names, keys, strict=True):
+        for panel in panels:
+            foot -= tall + 0.35
+            axes = figure.add_axes((0.13, foot / height, 0.83, tall / height), title=panel.title)
             axes.set(
                 xscale="log" if sweep.logarithmic else "linear",
                 yscale="log" if panel.logarithmic else "linear",
             )
+            columns = [panel.key, f"{panel.prefix}low", f"{panel.prefix}high"]
             for place, label in enumerate(batch + constant):
                 ends = series[label][columns].to_numpy(float).T
                 # Named levels have nothing between them, so they get dodged points and no line.
-                shift = (
-                    0
-                    if sweep.numeric or label == sweep.scores.baseline
-                    else 0.6 * ((place + 0.5) / len(batch) - 0.5)
-                )
-                _series(
-                    axes,
-                    sweep,
-                    label,
-                    positions + shift,
-                    np.where(panel.logarithmic & (ends <= 0), np.nan, ends),
-                )
+                shift = 0 if sweep.numeric or label in constant else 0.6 * ((place + 0.5) / len(batch) - 0.5)
+                ends = np.where(panel.logarithmic & (ends <= 0), np.nan, ends)
+                _series(axes, sweep, label, positions + shift, ends)
             shown = frame.loc[frame["method"].isin(sweep.methods + constant), columns].to_numpy(float).T
             axes.set_ylim(limits(*shown, logarithmic=panel.logarithmic))
             if panel.logarithmic:
-                log_axis(axes.yaxis)
-            axes.set_title(panel.title)
+                log_axis(axes.yaxis, 6)
             axes.grid(axis="y")
-        _label_levels(stack[-1], sweep, positions, slanted)
-        key_below(part, [Line2D([], [], **_look(sweep, label)) for label in batch + constant], labels)
+            axes.set_xticks([])
+            axes.xaxis.set_minor_locator(NullLocator())
+        _label_levels(axes, sweep, positions, slanted)
+        handles = [Line2D([], [], **_look(sweep, label)) for label in batch + constant]
+        foot -= below + key
+        figure.legend(
+            handles,
+            labels,
+            loc="lower center",
+            bbox_to_anchor=(0.5, foot / height),
+            ncols=key_columns,
+            columnspacing=1.2,
+        )
     return finish(figure, sweep.legend)
 
 
@@ -128,7 +131,6 @@ def _label_levels(axes: Axes, sweep: Sweep, positions: Floats, slanted: bool) ->
             labels[each], last = shortened(sweep.levels[each], 16), places[each]
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     axes.set_xticks(positions, labels, **slant)
-    axes.xaxis.set_minor_locator(NullLocator())
     axes.set_xlabel(sweep.legend.fitted(sweep.name) + " (log scale)" * sweep.logarithmic)
 
 

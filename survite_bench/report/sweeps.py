@@ -23,6 +23,8 @@ PRIOR_DIALS = ("prior_coverage", "prior_error")
 SPLIT = {"pehe_covered": "PEHE, covered patients", "pehe_uncovered": "PEHE, uncovered patients"}
 # The group of a sweep that pools every scenario with the same dial and levels.
 POOLED = "pooled scenarios"
+# A study with more sweeps than this asks no one question of them, and opens with its leaderboard.
+_MAIN_SWEEPS = 3
 
 
 def as_text(value: Any) -> str:
@@ -76,8 +78,14 @@ class Sweep:
 
     @property
     def methods(self) -> list[str]:
-        """The curves that are not references."""
-        return [label for label in self.series if label not in REFERENCES]
+        """The curves to show, but for the references."""
+        return [label for label, rows in self.series.items() if set(rows) <= set(self.scores.kept)]
+
+    @property
+    def rule_users(self) -> list[str]:
+        """If the sweep moves the prior, the methods that learn from it."""
+        records = [] if self.of_method or self.name not in PRIOR_DIALS else self.legend.records.values()
+        return [each.label for each in records if each.uses_prior and not each.impose_prior]
 
     @property
     def of_method(self) -> bool:
@@ -129,7 +137,8 @@ class Sweep:
         levels = []
         for level, members in enumerate(self.members):
             cells = metric.cells[[self.scores.row[rows[level]] for rows in self.series.values()]]
-            whole = ~np.isnan(cells[:, members & metric.used]).any(axis=(1, 2), keepdims=True)
+            lacking = np.isnan(cells) & self.scores.drawn
+            whole = ~lacking[:, members & metric.used].any(axis=(1, 2), keepdims=True)
             # Levels are comparable only if each has all its scenarios, or if all have the same ones.
             whole &= self.of_method or metric.used[members].all()
             levels.append(metric.per_unit(np.where(whole & members[:, None], cells, np.nan)))
@@ -161,15 +170,14 @@ class Sweep:
         for name, part in self.split.items():
             ends = part.estimate(self._by_level(part))
             frame[name], frame[f"{name}_low"], frame[f"{name}_high"] = (each.ravel() for each in ends)
-        return frame
+        return frame[frame["method"].isin([*self.methods, *REFERENCES])].reset_index(drop=True)
 
     @cached_property
     def controls(self) -> pd.DataFrame:
-        """At each level, users of the prior against clipping, and clipped against unclipped rows."""
+        """At each level, users of rules against their own controls, and clipped against unclipped rows."""
         pairs = []
         if self.name in PRIOR_DIALS and not self.of_method:
-            pairs = [(each, rival) for each in self.methods for rival in self.legend.clipped_controls(each)]
-            pairs += self.legend.parent.items()
+            pairs = [*self.scores.controls.items(), *self.scores.unclipped.items()]
         row = self.scores.row
         differences = [self.units[row[one]] - self.units[row[other]] for one, other in pairs]
         rows = [(*pair, level) for pair in pairs for level in self.levels]
@@ -190,7 +198,29 @@ class Sweep:
 def find_sweeps(scores: ScoreArray, legend: Legend, metric: MetricRecord) -> list[Sweep]:
     """Find every setting with two or more levels. Context scenarios are left out."""
     found = [*_of_scenarios(scores), *_of_methods(scores)]
-    return [Sweep(scores, legend, metric, *each) for each in found]
+    return [sweep for each in found if (sweep := Sweep(scores, legend, metric, *each)).methods]
+
+
+def main_sweeps(sweeps: list[Sweep]) -> list[Sweep]:
+    """The numeric sweeps, pooled where they can be, if they are few and span all the study's scenarios."""
+    pooled = {each.name for each in sweeps if each.group == POOLED}
+    found = [
+        each
+        for each in sweeps
+        if each.numeric and (each.group == POOLED or each.of_method or each.name not in pooled)
+    ]
+    if not 0 < len(found) <= _MAIN_SWEEPS:
+        return []
+    scores, spanned = found[0].scores, np.any([each.members.any(axis=0) for each in found], axis=0)
+    scored = [each for each in found if each.curves["outcome"].notna().any()]
+    whole = spanned[scores.judged & ~_thin(scores)].all()
+    return sorted(scored, key=lambda each: not each.rule_users) if whole else []
+
+
+def _thin(scores: ScoreArray) -> Flags:
+    """The scenarios of groups that lack a level altogether. Pooled levels must hold the same groups."""
+    groups = np.array([each.group for each in scores.manifest.scenarios])
+    return np.isin(groups, groups[~scores.drawn.any(axis=1)])
 
 
 _Found = tuple[str, str, list[Any], Flags, dict[str, list[str]]]
@@ -213,11 +243,13 @@ def _of_scenarios(scores: ScoreArray) -> Iterator[_Found]:
     for name in dict.fromkeys(name for _, name, _, _ in each_group):
         same = [each for each in each_group if each[1] == name]
         if len(same) > 1 and all(values == same[0][2] for _, _, values, _ in same):
-            pooled.append((POOLED, name, same[0][2], np.any([members for *_, members in same], axis=0)))
+            members = np.any([members for *_, members in same], axis=0) & ~_thin(scores)
+            pooled += [(POOLED, name, same[0][2], members)] if members.any() else []
     if scores.manifest.unit == "family":
-        # A claim needs many families, each at every level. Teachers have their own ranking.
-        merged = {"teacher", *(name for _, name, _, _ in pooled)}
-        pooled = [each for each in pooled if each[1] != "teacher"]
+        # A claim needs many families, each at every level. A dial that is a tag is in the breakdown.
+        tags = {tag for each in scores.manifest.scenarios for tag in each.tags}
+        merged = {*tags, *(name for _, name, _, _ in pooled)}
+        pooled = [each for each in pooled if each[1] not in tags or not isinstance(each[2][0], str)]
         each_group = [
             each
             for each in each_group

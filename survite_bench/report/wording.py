@@ -1,32 +1,312 @@
-"""The phrases that a report's sentences share."""
+"""Every sentence of a verdict. It words what `findings` and `claims` decided."""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from survite_bench.render.text import fixed, joined, significant
+import numpy as np
+import pandas as pd
 
-MANY_REPLICATES = 1000
-BASELINES = {"constant": "best constant", "zero": "prediction of no effect"}
+from survite_bench.render.text import counted, joined, percent, significant
+from survite_bench.report.breakdown import Match
+from survite_bench.report.findings import Contest, Gap, Spot, Standings, Trend
+from survite_bench.report.pooling import BOUND, PooledMetric
+from survite_bench.report.ranking import Ranking
+from survite_bench.report.scores import BASELINES, ScoreArray
+from survite_bench.report.sweeps import POOLED, Sweep
+
+RULES = (
+    "A rule says that treatment helps, harms or does nothing for some kind of patient. Clipping fits the "
+    "same method without the rules, then sets to 0 each prediction that breaks one."
+)
+_VERBS = {
+    "better": "beats",
+    "worse": "loses to",
+    "lower": "is shown to be below",
+    "higher": "is shown to be above",
+    "undecided": "cannot be told apart from",
+}
 
 
-def ratio(value: float) -> str:
-    """A ratio of errors, to three decimals while that is short."""
-    return fixed(3)(value) if 0 < value < 10 else significant(value)
-
-
-def names(labels: Iterable[str], limit: int = 7) -> str:
+def names(labels: Iterable[str], limit: int = 4) -> str:
     """A list in words, cut short if it is long."""
     words = list(labels)
     return joined(words if len(words) <= limit else [*words[: limit - 1], f"{len(words) - limit + 1} others"])
 
 
-def agreeing(labels: list[str], singular: str, plural: str) -> str:
-    """The names, followed by the verb that agrees with them."""
-    return f"{names(labels)} {singular if len(labels) == 1 else plural}"
+def _agreeing(labels: list[str], singular: str, plural: str, limit: int = 4) -> str:
+    return f"{names(labels, limit)} {singular if len(labels) == 1 else plural}"
 
 
-def replicates(needed: float) -> str:
-    """A forecast of replicates, which is too rough for more than two digits."""
-    if needed > MANY_REPLICATES:
-        return f">{MANY_REPLICATES:,}"
-    return f"{needed if needed < 100 else 10 * math.ceil(needed / 10):,.0f}"
+def _amount(metric: PooledMetric, size: float) -> str:
+    """How far a ratio is from 1, or a difference from 0."""
+    return percent(abs(size - 1)) if metric.ratios else significant(abs(size))
+
+
+def _change(metric: PooledMetric, size: float) -> str:
+    """A ratio or difference, as in ``9.0% below``."""
+    side = "above" if size > metric.ratios else "below"
+    return "equal to" if size == metric.ratios else f"{_amount(metric, size)} {side}"
+
+
+def _score(ranking: Ranking, label: str) -> str:
+    return ranking.metric.with_interval(*(each[ranking.scores.row[label]] for each in ranking.score))
+
+
+def untested(metric: PooledMetric) -> list[str]:
+    """Why nothing is called decided, if that is so."""
+    return [] if metric.claims else [f"Nothing is tested: {metric.why_no_claims}."]
+
+
+def standings(ranking: Ranking, found: Standings | None) -> list[str]:
+    """What a ranking shows, the most important first."""
+    metric, scores = ranking.metric, ranking.scores
+    if found is None:
+        if not scores.finished:
+            missing = counted(scores.record.missing_cells, "cell")
+            return [f"The run is unfinished, with {missing} still to run, so there is no verdict."]
+        if not ranking.leaderboard.query("ok == cells and not reference").size:
+            return ["No method finished all its cells, so none is ranked."]
+        return [f"No method is ranked, as none has a {metric.noun} that can be pooled over its cells."]
+    baseline = _baseline(ranking, found)
+    # If nothing beats the baseline, who leads is beside the point.
+    early = baseline if "better" not in found.against_baseline else []
+    new = focus(ranking, found)
+    first, *others = [*new[:3], *early, _leader(ranking, found)]
+    where = [*_winners(metric, found.regimes), *_match(found.match), *_invented(found)]
+    rest = [*_could_be_best(ranking, found), *([] if early else baseline), *_winners(metric, found.beside)]
+    return [first, *untested(metric), *others, *where, *rest, *new[3:], *_weakest(ranking, found)]
+
+
+def focus(ranking: Ranking, found: Standings | None) -> list[str]:
+    """Where the best of the focus ranks, whom it beats, who beats it and by how much; then the others."""
+    if found is None or not found.focus:
+        return []
+    metric, (best, *others), contests = ranking.metric, found.focus, []
+    for label, gaps in found.focus.items():
+        parts = []
+        for outcome in (metric.worse, metric.better):
+            if rivals := [f"{e.name} (by {_amount(metric, e.size)})" for e in gaps if e.outcome == outcome]:
+                parts.append(f"{_VERBS[outcome]} {names(rivals, 3)}")
+        if undecided := sum(each.outcome == "undecided" for each in gaps):
+            parts.append(f"{_VERBS['undecided']} {counted(undecided, 'rival')}")
+        contests += [f"{label} {'; '.join(parts)}."] if metric.claims and parts else []
+    first = f"{best} ranks {ranking.ranks[best][0]} of {len(ranking.ranked)}"
+    first += f", with {metric.noun} {_score(ranking, best)}"
+    for outcome, labels in found.against_baseline.items() if metric.claims else ():
+        first += f", and {_VERBS[outcome]} the {BASELINES[ranking.scores.baseline]}" * (best in labels)
+    ranks = names(f"{label} ranks {ranking.ranks[label][0]}" for label in others)
+    return [f"{first}.", *contests[:1], *[f"{ranks}."] * bool(others), *contests[1:]]
+
+
+def _leader(ranking: Ranking, found: Standings) -> str:
+    metric, leader = ranking.metric, found.leaders[0]
+    score, own = _score(ranking, leader), ranking.scores.records[leader].own
+    if len(ranking.ranked) == 1:
+        return f"{leader} is the only ranked method, with {metric.noun} {score}."
+    who = _agreeing(found.leaders, "(this benchmark's own) has" if own else "has", "tie for")
+    aside = "" if ranking.ranks[leader][0] == 1 else "Tuned rows aside, "
+    sentence = f"{aside}{who} the {'lowest' if metric.sign > 0 else 'highest'} {metric.noun}, {score}"
+    if found.margin is None or len(found.leaders) > 1:
+        return f"{sentence}."
+    rival, size, outcome = found.margin
+    kind = "best outside" if own and not ranking.scores.records[rival].own else "next"
+    # A rival that is ruled out as the best is no tie, even where this one pair is undecided.
+    test = {
+        "better": ", which it beats",
+        "undecided": ", a gap that is undecided" * (rival in ranking.could_be_best),
+    }
+    return f"{sentence}: {_change(metric, size)} the {kind} method, {rival}{test.get(outcome, '')}."
+
+
+def _could_be_best(ranking: Ranking, found: Standings) -> list[str]:
+    if not (ranking.metric.claims and ranking.metric.directed) or len(ranking.contenders) < 2:
+        return []
+    twins = len(ranking.could_be_best) - len(found.could_be_best)
+    rows = found.could_be_best + [counted(twins, "tuned row")] * bool(twins)
+    if not rows:
+        return ["The best method of the run is none of these."]
+    if len(ranking.could_be_best) == len(ranking.ranked) > 1:
+        return ["Any of the methods could be the best."]
+    return [f"Only {names(rows, 6)} could be the best."]
+
+
+def _baseline(ranking: Ranking, found: Standings) -> list[str]:
+    if not (ranking.baseline and ranking.metric.claims and ranking.metric.directed):
+        return []
+    name = f"the {BASELINES[ranking.scores.baseline]}"
+    better, undecided, worse = (found.against_baseline.get(e, []) for e in ("better", "undecided", "worse"))
+    parts = [f"No method is shown to beat {name}"]
+    if better:
+        count = f"{len(better)} of {len(found.methods)} methods beat"
+        parts = [f"{count if len(better) > 2 else _agreeing(better, 'beats', 'beat')} {name}"]
+        parts += [_agreeing(undecided, "is not shown to", "are not shown to", 3)] if undecided else []
+    parts += [_agreeing(worse, "loses to it", "lose to it", 3)] if worse else []
+    return ["; ".join(parts) + "."]
+
+
+def _winners(metric: PooledMetric, spots: list[Spot]) -> list[str]:
+    places: dict[str, list[str]] = {}
+    for place, method, score in spots:
+        places.setdefault(method, []).append(f"“{place}”" + f" ({metric.format(score)})" * (len(spots) < 4))
+    if len(places) == 1 and len(spots) >= 4:
+        return [f"{spots[0].method} has the best mean in all {len(spots)} settings that can be ranked."]
+    parts = [f"{method}'s for {names(each, 3)}" for method, each in places.items()]
+    return [f"The best mean is {'; '.join(parts)}."] if parts else []
+
+
+def multiple(match: Match, value: float) -> str:
+    """A multiple of the base's patients. Outside the sizes that were run, it is only a bound."""
+    if value == math.inf:
+        return f">{match.sizes[-1]:g}"
+    return significant(value, 2) if value else f"<{match.sizes[0]:g}"
+
+
+def _match(match: Match | None) -> list[str]:
+    if match is None:
+        return []
+    rivals = sorted((value, label) for label, value in match.multiples.items() if label != match.leader)
+    beyond = sum(value == math.inf for value, _ in rivals)
+    parts = [f"{multiple(match, value)} for {label}" for value, label in rivals[:2] if value < math.inf]
+    parts += [f"over {match.sizes[-1]:g} for {counted(beyond, 'rival')}"] if beyond else []
+    return [f"The multiple of its patients that it takes to match {match.leader} is {joined(parts)}."]
+
+
+def _invented(found: Standings) -> list[str]:
+    least = list(found.invented)[:1]
+    shown = [
+        e for e in dict.fromkeys([*found.focus, found.leaders[0]]) if e in found.invented and e not in least
+    ]
+    parts = [f"{significant(found.invented[label], 2)}% for {label}" for label in [*shown[:2], *least]]
+    sentence = "Where treatment does nothing, the invented effect is"
+    return [f"{sentence} {joined(parts)} (the least) of the outcome's range."] if parts else []
+
+
+def _weakest(ranking: Ranking, found: Standings) -> list[str]:
+    if found.weakest is None:
+        return []
+    (place, method, size), metric = found.weakest, ranking.metric
+    gap = f"{_change(metric, size)} that of the {BASELINES[ranking.scores.baseline]}"
+    return [f"{method} does worst in {place}, where its {metric.noun} is {gap}."]
+
+
+def chosen_afterwards(scores: ScoreArray) -> Iterator[str]:
+    """What was left out once the scores could be seen."""
+    if dropped := len(scores.methods) - len(scores.kept):
+        yield f"The tests still allow for the {counted(dropped, 'method')} left out after the run."
+    if scores.dropped_scenarios:
+        count = counted(scores.dropped_scenarios, "scenario")
+        yield f"No test allows for the choice of leaving out {count} after the run."
+
+
+def caveats(ranking: Ranking, found: Standings | None) -> Iterator[str]:
+    """What a reader must know before quoting a ranking."""
+    metric, scores, board = ranking.metric, ranking.scores, ranking.leaderboard
+    yield from chosen_afterwards(scores)
+    lost = [row for row in board[~board["reference"]].to_dict("records") if shortfall(row)]
+    if lost and scores.finished:
+        yield f"Unranked: {names(row['method'] + f' ({shortfall(row)})' for row in lost)}."
+    if thin := int((~scores.drawn).sum()):
+        yield f"{counted(thin, 'draw')} could not be made, and no method is scored there."
+    unused = metric.scenarios & ~metric.used & scores.ok[scores.row[scores.baseline]].any(axis=1)
+    if unused.any():
+        flat = not (scores.varies[unused].any() or scores.manifest.real_outcomes)
+        why = "the true effect does not vary there" if flat else f"they have no {metric.noun}"
+        yield f"The leaderboard leaves out {names(np.array(scores.scenarios)[unused], 3)}: {why}."
+    if found is None:
+        return
+    informed = [e for e in ranking.ranked if scores.records[e].uses_prior or scores.records[e].impose_prior]
+    if informed and scores.has_rules and len(informed) < len(ranking.ranked):
+        best = next(label for label in ranking.ranked if label not in informed)
+        yield f"{_agreeing(informed, 'was', 'were')} given prior knowledge. The best without it is {best}."
+    budgets = [scores.records[label].tuning_trials for label in ranking.ranked]
+    if budgets[1:] and budgets[0] > max(budgets[1:]):
+        yield f"{ranking.ranked[0]} had a larger tuning budget than any rival."
+    if found.pivotal:
+        changes = names((f"to {spot.method} without {spot.place}" for spot in found.pivotal), 3)
+        yield f"One {metric.place} can change the leader: {changes}."
+    if bounded := int(board["bounded"][: len(ranking.methods)].sum()):
+        bounds = f"{1 / BOUND:g} or {BOUND}" if metric.ratios else f"{metric.limit:g}"
+        yield f"The bound at {bounds} moved {counted(bounded, 'cell')}."
+    if any(each.estimand.kind == "mean" for each in np.array(scores.manifest.scenarios)[scores.judged]):
+        yield "The unrestricted mean depends on each method's definition, which the list of methods gives."
+    if metric.claims and metric.by_family:
+        yield f"Each of the {metric.units} cohorts counts once, so the claims are about cohorts like them."
+    elif metric.claims:
+        subject = "patients like those of these trials" if metric.overlap else "this study's scenarios"
+        yield f"The claims are about {subject}, and not about other kinds of data."
+
+
+def shortfall(row: Any) -> str:
+    """Say what became of the cells that a leaderboard's row lacks, such as ``2 failed of 40 cells``."""
+    if row["undefined"] and row["undefined"] == row["cells"]:
+        return "does not apply"
+    counts = {"failed": row["failed"], "skipped": row["skipped"], "undefined": row["undefined"]}
+    counts["not run"] = row["cells"] - row["ok"] - row["failed"] - row["skipped"]
+    lost = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    return f"{lost} of {counted(row['cells'], 'cell')}" if lost else ""
+
+
+def trend(sweep: Sweep, found: Trend) -> list[str]:
+    """Who moves along a sweep; then who beats clipping or, if there are no rules, who is best where."""
+    metric, parts = sweep.metric, []
+
+    def moved(method: str, gap: Gap) -> str:
+        return f"{method} (by {_amount(metric, gap.size)} at {gap.name})"
+
+    for verb, gaps in (("falls", found.falls), ("rises", found.rises)):
+        if gaps:
+            parts.append(f"{verb} for {names((moved(*each) for each in gaps.items()), 3)}")
+    where = "" if sweep.group == POOLED else f" in {sweep.group}"
+    opening = f"As {sweep.name} goes from {sweep.levels[0]} to {sweep.levels[-1]}{where}"
+    change = f"{metric.noun}{' so far' * (not metric.claims)} {', and '.join(parts)}"
+    sentences = [f"{opening}, {change if parts else f'no change in {metric.noun} is shown'}."]
+    if sweep.rule_users:
+        return sentences + _contests(sweep, found.contests)
+    if sweep.of_method:
+        return sentences + [
+            f"The best mean of {method} is {metric.format(score)}, at {sweep.name} = {level}."
+            for level, method, score in found.best
+        ]
+    return sentences + _winners(metric, [e._replace(place=f"{sweep.name} {e.place}") for e in found.best])
+
+
+def _contests(sweep: Sweep, contests: list[Contest]) -> list[str]:
+    def at(levels: list[str]) -> str:
+        return "every level" if levels == sweep.levels else joined(levels)
+
+    parts = [f"{each.method} beats clipping at {at(each.wins)}" for each in contests if each.wins]
+    parts += [f"{each.method} loses to clipping at {at(each.losses)}" for each in contests if each.losses]
+    if level := [e.method for e in contests if e.has_control and not (e.wins or e.losses)]:
+        parts.append(f"{names(level)} cannot be told apart from clipping")
+    if alone := [each.method for each in contests if not each.has_control]:
+        parts.append(_agreeing(alone, "has no clipped control of its own", "have no controls of their own"))
+    return ["; ".join(parts) + "."] if parts else []
+
+
+def claims(judged: pd.DataFrame, metrics: dict[str, str]) -> list[str]:
+    """For each published claim, its outcome on the first of the metrics, and any contradiction on another."""
+    verbs = {"holds": "holds", "undecided": "is undecided", "not tested": "is not tested"}
+    first, sentences = next(iter(metrics)), []
+
+    def cases(rows: pd.DataFrame, among: pd.DataFrame) -> str:
+        found = []
+        for variant, part in rows.groupby("variant", sort=False):
+            whole = part["scenario"].nunique() == among["scenario"].nunique()
+            found.append(f"for {variant}" + ("" if whole else f" on {joined(list(part['estimand']))}"))
+        return joined(found)
+
+    for claim, rows in judged.groupby("claim", sort=False):
+        parts = [
+            f"{verbs.get(outcome, 'is contradicted')} {cases(part, rows)}"
+            for outcome, part in rows[rows["metric"] == first].groupby("outcome", sort=False)
+        ]
+        against = rows[(rows["metric"] != first) & (rows["outcome"] == "contradicted")]
+        others = [
+            f"; {metrics[name]} contradicts it {cases(part, rows)}"
+            for name, part in against.groupby("metric", sort=False)
+        ]
+        sentences.append(f"By {metrics[first]}, “{claim}” {', and '.join(parts)}{''.join(others)}.")
+    return sentences

@@ -13,7 +13,7 @@ from survite_bench.report import RunResult
 from survite_bench.studies.record import Manifest, MethodRecord, MetricRecord, RunRecord, ScenarioRecord
 
 
-def scenario(name, family=None, group=None, sweep=None, estimand=None, resemblance=None, **params):
+def scenario(name, family=None, group=None, sweep=None, estimand=None, resemblance=None, tags=None, **params):
     return ScenarioRecord(
         name=name,
         group=group or name,
@@ -24,6 +24,7 @@ def scenario(name, family=None, group=None, sweep=None, estimand=None, resemblan
         sweep=sweep or {},
         estimand=estimand or RMST(1000),
         resemblance=resemblance,
+        **({} if tags is None else {"tags": tags}),
     )
 
 
@@ -79,6 +80,7 @@ def simulate(
         pehe_covered=60 * ratio,
         pehe_uncovered=120 * ratio,
         regret=10 * ratio**2,
+        true_autoc=50 / (1 + ratio),
         sign_accuracy=1 / (1 + ratio / 2),
     )
     draws = scores.loc[scores["method"] == "oracle", ["scenario", "replicate"]].assign(
@@ -146,6 +148,26 @@ def arena(cohorts=25, methods=25, seed=0):
     )
 
 
+def regimes(methods, cohorts=10):
+    """A study of regimes. `methods[label]` is the error at the base, which falls as the root of the size."""
+    sizes = {"base": "1", "a quarter": "0.25", "four times": "4", "no effect": None}
+    scenarios = [
+        scenario(f"c{n} {name}", f"c{n}", tags={"regime": name} | ({"size": size} if size else {}))
+        for n in range(cohorts)
+        for name, size in sizes.items()
+    ]
+    flat = [each.name for each in scenarios if "size" not in each.tags]
+    truths = {
+        label: lambda each, error=error: error / float(each.tags.get("size", 1)) ** 0.5
+        for label, error in methods.items()
+    }
+    record = simulate(truths, scenarios, 1, noise=1e-4, flat=flat, shared=False, unit="family")
+    record.scores["invented_effect"] = (record.scores["pehe"] / 10).where(
+        record.scores["scenario"].isin(flat)
+    )
+    return record
+
+
 def lose(record, rows, status="failed", message="It broke.", traceback="Traceback: it broke"):
     """Turn the chosen rows of a record into cells with no score."""
     record.scores.loc[rows, list(SIMULATION_METRICS)] = np.nan
@@ -157,7 +179,9 @@ def lose(record, rows, status="failed", message="It broke.", traceback="Tracebac
 def toy():
     """The builders above."""
     return type(
-        "Toy", (), {each.__name__: staticmethod(each) for each in (scenario, swept, simulate, arena, lose)}
+        "Toy",
+        (),
+        {each.__name__: staticmethod(each) for each in (scenario, swept, simulate, arena, regimes, lose)},
     )
 
 

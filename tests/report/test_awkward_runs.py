@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from rich.console import Console
 
 from survite_bench.report import RunResult
-from survite_bench.report.verdict import word_count
 
 
 def awkward(toy, seed):
@@ -34,6 +34,7 @@ def awkward(toy, seed):
         label: random.lognormal(0, pick(0.1, 2)) for label in list(flags)[pick(0, 0, 3) :][: pick(1, 3, 6)]
     }
     settings = {"unit": pick("replicate", "family"), "flat": pick([], [], [scenarios[0].name])}
+    settings["focus"] = list(methods)[: pick(0, 1, 6)]
     record = toy.simulate(methods, scenarios, pick(1, 2, 10, 10), seed, flags=flags, **settings)
     scores, last = record.scores, record.scores["method"] == list(methods)[-1]
     scores["interval_coverage"] = np.where(last & (scores["scenario"] != scenarios[-1].name), 0.9, np.nan)
@@ -48,9 +49,16 @@ def awkward(toy, seed):
 @pytest.mark.parametrize("seed", range(24))
 def test_the_verdict_and_tables_hold_no_missing_value_and_the_opening_is_short(toy, tmp_path, seed):
     result = RunResult(*awkward(toy, seed))
-    texts = [*result.verdict, result._repr_html_(), result.table().latex()]
-    if seed < 3:
+    texts = [
+        *result.verdict,
+        result._repr_html_(),
+        result.table().latex(),
+        result.table(transpose=True).latex(),
+    ]
+    if seed < 2:
         result.write(tmp_path)
         texts.append((tmp_path / "report.md").read_text("utf-8"))
     assert re.findall(r".{,60}(?:\bnan\b|<NA>|\bNone\b)", " ".join(texts)) == []
-    assert word_count(result._contents.verdict.answer) < 100
+    assert len(result._contents.main.answer) <= 4
+    verdict = result.terminal().renderables[2:]
+    assert 0 < sum(len(each.wrap(Console(), 80)) for each in verdict) <= 8

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 import typer
@@ -21,21 +22,59 @@ def result(toy):
     )
 
 
+def test_the_main_table_leads_with_the_focus_and_marks_each_metrics_tests_against_it(toy):
+    record = toy.simulate({"best": 0.5, "twin": 0.7, "mine": 0.7, "poor": 1.2}, focus=["mine"], version=3)
+    record.scores["true_autoc"] *= np.where(record.scores["method"] == "poor", 3, 1)
+    record.scores["interval_coverage"] = record.scores["method"].map({"mine": 0.9, "best": 0.6})
+    result = RunResult(record)
+    frame = result.table().frame.set_index("method")
+    assert list(frame.index) == ["mine", "best", "twin", "poor"]
+    assert frame["relative_pehe_mark"].tolist() == ["", "△", "", "▽"]
+    assert frame["true_autoc_mark"].tolist() == ["", "△", "", "△"]
+    assert frame["interval_coverage_mark"].tolist() == ["", "▽", "", ""]
+    scaled = record.scores.groupby("method")["ate_error"].mean() / 100
+    assert frame["ate_error"].tolist() == pytest.approx(scaled[frame.index].tolist())
+    assert frame["interval_coverage"][:2].tolist() == pytest.approx([0.9, 0.6])
+    text = result.table().markdown()
+    assert all(
+        words in text for words in (r"toy\@3", "△ beats and ▽ loses to mine.", "| Interval coverage |")
+    )
+    assert result.table("interval_coverage", by_scenario=True).caption == "Interval coverage by scenario"
+
+
+def test_without_a_focus_the_main_table_marks_who_could_be_the_best_or_tests_a_highlighted_row(result):
+    assert result.table().frame["relative_pehe_mark"].tolist() == ["★", "", ""]
+    assert result.select(highlight="c").table().frame["relative_pehe_mark"].tolist() == ["△", "", "▽"]
+
+
+def test_the_table_command_computes_a_drop_in_metric(project):
+    project.method("flat")
+    sb.run(project.study(["flat"]), project.out, in_process=True, progress=False)
+    (project.folder / "metrics").mkdir()
+    (project.folder / "metrics" / "seven.py").write_text("def seven(case):\n    return 7.0\n")
+    tables.table(str(project.out), project.folder / "t.csv", "pehe,seven")
+    assert pd.read_csv(project.folder / "t.csv")["seven"].tolist() == [7]
+
+
 def test_a_table_has_each_scenarios_mean_and_standard_error_with_the_best_in_bold(result):
-    table = result.select(methods=["c", "a_b", "oracle"], scenarios=["grid", "easy, small"]).table("pehe")
+    table = result.select(methods=["c", "a_b", "oracle"], scenarios=["grid", "easy, small"]).table(
+        "pehe", by_scenario=True
+    )
     expected = result.scores.groupby(["scenario", "method"])["pehe"].agg(["mean", "sem"])
     found = table.frame.query("scenario != 'All'").set_index(["scenario", "method"])
     assert found[["mean", "standard_error"]].to_numpy() == pytest.approx(expected.loc[found.index].to_numpy())
     assert list(found.index[found["best"]].get_level_values("method")) == ["a_b", "a_b", "c"]
     mean, error = expected.loc["easy, small", "c"]
     (row,) = [line for line in table.latex().splitlines() if line.startswith("c &")]
-    assert row.split(" & ")[3] == rf"\textbf{{\boldmath {mean:.1f} $\pm$ {error:.1f}}}"
+    assert row.split(" & ")[3] == rf"\textbf{{{mean:.1f} $\pm$ {error:.1f}}}"
 
 
 def test_the_pooled_column_is_the_leaderboards_and_higher_can_be_best(result):
-    pooled = result.table().frame.query("scenario == 'All'")
+    pooled = result.table(by_scenario=True).frame.query("scenario == 'All'")
     assert pooled["mean"].tolist() == pytest.approx(result.leaderboard["relative_pehe"][:3].tolist())
-    accuracy = result.table("sign_accuracy").frame.query("scenario == 'easy, small' and best")
+    accuracy = result.table("sign_accuracy", by_scenario=True).frame.query(
+        "scenario == 'easy, small' and best"
+    )
     assert accuracy["method"].tolist() == ["c"]
 
 
@@ -43,7 +82,7 @@ def test_a_lost_cell_leaves_no_mean_to_win_with(toy):
     record = toy.simulate({"a": 0.5, "b": 0.9})
     table = RunResult(
         toy.lose(record, record.scores.eval("method == 'a' and scenario == 's0' and replicate == 0"))
-    ).table()
+    ).table(by_scenario=True)
     assert table.frame.query("best")[["scenario", "method"]].to_numpy().tolist() == [
         ["s0", "b"],
         ["s1", "a"],
@@ -59,7 +98,7 @@ def test_names_are_mathematics_only_on_request(result, maths):
     assert (r"\underline{$\tau$-net\_2}" in latex) == maths
     assert (r"\$\textbackslash{}tau\$" in latex) != maths
     figure = dressed.plot_leaderboard()
-    labels = {each.get_text(): each for each in figure.axes[0].get_yticklabels()}
+    labels = {each.get_text(): each for each in figure.axes[0].texts}
     assert [text for text, each in labels.items() if each.get_fontweight() == "bold"] == [r"$\tau$-net_2"]
     assert (r">$\tau$-net_2<" in figure._repr_svg_()) != maths
     assert "tau" not in result.table().latex()
@@ -91,7 +130,7 @@ def test_predictions_follow_the_selection_or_say_why_there_are_none(result):
 
 @pytest.fixture
 def command(result, monkeypatch):
-    monkeypatch.setattr(sb, "load", lambda folder: result)
+    monkeypatch.setattr("survite_bench.runner.tables.read_record", lambda folder, metrics: result.record)
     app = typer.Typer()
     for each in (tables.table, tables.figure):
         app.command()(each)

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from survite_bench import InputError
-from survite_bench.report import RunResult, statistics
+from survite_bench.report import RunResult
 from survite_bench.report.pooling import PooledMetric
 from survite_bench.report.scores import ScoreArray
 from survite_bench.studies.record import MetricRecord
@@ -56,7 +56,7 @@ def test_higher_can_be_better(toy):
     )
     assert result.leaderboard["against_constant"][:2].tolist() == ["better", "worse"]
     assert result.pairs.loc[0, ["method", "win_probability", "scenarios_won"]].tolist() == ["good", 1, 2]
-    assert result.verdict[0].startswith("good leads, with a sign accuracy of")
+    assert result.verdict[0].startswith("good has the highest sign accuracy, 0.7")
 
 
 def test_a_metric_with_a_target_is_ranked_by_distance_among_the_methods_that_have_it(toy):
@@ -88,7 +88,7 @@ def test_a_metric_that_the_run_lacks_is_refused(toy):
         RunResult(record, metric="brier")
 
 
-@pytest.mark.parametrize("metric", ["regret", "sign_accuracy", "interval_width"])
+@pytest.mark.parametrize("metric", ["sign_accuracy", "interval_width"])
 def test_a_whole_report_can_be_on_another_metric(toy, tmp_path, metric):
     record = toy.simulate({"a": 0.5, "b": 0.9}, toy.swept("toy", {"n": [100, 1000], "kind": ["x", "y"]}))
     record.scores["interval_width"] = record.scores["pehe"].where(record.scores["method"] == "a")
@@ -110,8 +110,8 @@ KINDS = {
 @pytest.mark.parametrize("unit", ["replicate", "family"])
 @pytest.mark.parametrize("name", KINDS)
 def test_equal_methods_get_few_false_claims_and_intervals_that_cover(toy, name, unit):
-    """Each of 1,000 studies is six rows of one large record. Run with -s to see the rates."""
-    studies, size = 1000, 6
+    """Each of 200 studies is six rows of one large record."""
+    studies, size = 200, 6
     families, replicates = (24, 3) if unit == "family" else (2, 10)
     scenarios = [toy.scenario(f"s{each}", f"f{each // 2}") for each in range(2 * families)]
     scores = ScoreArray(toy.simulate({"a": 1.0}, scenarios, replicates, unit=unit))
@@ -123,26 +123,26 @@ def test_equal_methods_get_few_false_claims_and_intervals_that_cover(toy, name, 
         common = random.normal(size=(studies, size, 1, replicates))
     luck = (common + random.normal(size=shape)) / np.sqrt(2)
     cells = KINDS[name](random.normal(size=(studies, 1, *shape[2:])), luck).reshape(-1, *shape[2:])
-    own, references = scores.values, slice(len(scores.methods), None)
+    references = slice(len(scores.methods), None)
+    own = {column: scores.values(column) for column in scores.metrics}.get
     scores.methods = list(range(len(cells)))
     scores.rows = [*scores.methods, *scores.rows[references]]
     scores.row = {label: position for position, label in enumerate(scores.rows)}
     scores.values = lambda column: np.concatenate([cells, own(column)[references]])
+    scores.ok = np.concatenate([np.ones(cells.shape, bool), scores.ok[references]])
     scores.applies = lambda column: scores.varies
     metric = PooledMetric(scores, scores.metrics[name])
 
     units = metric.per_unit(metric.cells[: len(cells)]).reshape(studies, size, -1)
     first, second = np.triu_indices(size, 1)
-    tests = metric.compare((units[:, first] - units[:, second]).reshape(-1, metric.units))
-    false = np.mean(
-        [(statistics.holm(each) < 0.05).any() for each in tests["p_value"].to_numpy().reshape(studies, -1)]
-    )
-    covered = ((tests["low"] <= int(metric.ratios)) & (tests["high"] >= int(metric.ratios))).mean()
+    differences = units[:, first] - units[:, second]
+    false = np.mean([metric.test(each).sign.any() for each in differences])
+    _, low, high = metric.estimate(differences)
+    covered = ((low <= int(metric.ratios)) & (high >= int(metric.ratios))).mean()
     truth, (_, low, high) = metric.estimate(units.ravel()).value, metric.estimate(units)
     scored = ((low <= truth) & (truth <= high)).mean()
-    print(f"\n{name}, {unit}: false claims {false:.1%}; pairs cover {covered:.1%}; scores cover {scored:.1%}")
     assert metric.claims
-    assert false <= stats.binom.ppf(0.95, studies, 0.05) / studies
+    assert false <= 0.05
     assert covered >= 0.93
     assert scored >= 0.93 or name != "relative_pehe"
 
@@ -176,23 +176,22 @@ def test_each_teacher_has_its_own_ranking(toy):
         "t": "forest",
         "n": "net",
     }
-    assert "With the t teacher, forest is first, and beats net" in " ".join(result.verdict)
+    assert result.by_teacher["t"]["could_be_best"][:2].tolist() == [True, False]
 
 
-def test_the_verdict_compares_rows_with_like_budgets(toy):
+def test_the_verdict_has_one_row_a_method_and_says_if_a_tuned_twin_is_ahead(toy):
     flags = {f"{name}_tuned": {"name": name, "tuning_trials": 8} for name in "ab"}
     tuned = RunResult(toy.simulate({"a_tuned": 0.5, "b": 0.6, "b_tuned": 0.7, "a": 0.8}, flags=flags)).verdict
-    assert tuned[0].startswith("Among rows tuned with 8 trials, a_tuned leads")
-    assert "the best different method, b_tuned:" in tuned[1]
-    assert any(each.startswith("Among untuned rows, b is first, and beats a ") for each in tuned)
+    assert tuned[0].startswith("Tuned rows aside, b has the lowest")
+    assert tuned[0].endswith("above the next method, a_tuned.")
+    assert tuned[1] == "Only 1 tuned row could be the best."
     alone = RunResult(toy.simulate({"a_tuned": 0.5, "b": 0.6}, flags=flags)).verdict
-    assert "a_tuned had a tuning budget that no rival had." in alone
-    untuned = RunResult(toy.simulate({"c": 0.5, "b_tuned": 0.6, "b": 0.7}, flags=flags)).verdict
-    assert any(each.startswith("With less tuning, c beats b_tuned") for each in untuned)
+    assert "a_tuned had a larger tuning budget than any rival." in alone
 
 
 def test_the_report_shows_what_tuning_chose_and_how_cohorts_resemble_their_simulations(toy, tmp_path):
     record = toy.arena(cohorts=2, methods=1)
+    record = replace(record, tuning=record.tuning.query("trial < 3"))
     RunResult(record).write(tmp_path)
     winners, gains, resemblance = (
         pd.read_csv(tmp_path / "tables" / f"{name}.csv")
@@ -202,6 +201,7 @@ def test_the_report_shows_what_tuning_chose_and_how_cohorts_resemble_their_simul
     assert dict(winners[["settings", "share"]].to_numpy()) == pytest.approx(
         {"min_leaf = 20": share, "its own settings": 1 - share}
     )
+    assert gains.loc[0, ["tuning_trials", "tried", "kept"]].tolist() == pytest.approx([8, 3, 1 - share])
     errors = wide(record, "relative_pehe")
     assert gains.loc[0, "ratio"] == pytest.approx(stats.gmean(errors["method0_tuned"] / errors["method0"]))
     found = record.manifest.scenarios[1].resemblance

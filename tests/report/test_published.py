@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 import survite_bench as sb
-from survite_bench.report import RunResult
+from survite_bench.report import RunResult, claims
 from survite_bench.report.legend import Legend
 from survite_bench.report.scores import ScoreArray
-from survite_bench.report.sections import paper, survhte
+from survite_bench.report.sections import context
 
 
 def paper_run(toy, methods, **settings):
@@ -20,13 +20,16 @@ def test_each_of_the_papers_claims_is_judged_on_each_estimand(toy, tmp_path):
         paper_run(toy, methods | {"csa": 0.7, "csa_dragonnet": 0.7, "cdnepk": 0.5, "mine": 0.9})
     )
     result.write(tmp_path)
-    claims = pd.read_csv(tmp_path / "tables" / "paper-claims.csv")
-    assert claims["pehe"].tolist() == ["holds", "contradicted", "undecided", "undecided", "holds", "holds"]
-    assert result.verdict[1].endswith("holds on mean, contradicted on RMST(1000).")
+    judged = pd.read_csv(tmp_path / "tables" / "claims.csv")
+    assert judged["pehe"].tolist() == ["holds", "contradicted", "undecided", "undecided", "holds", "holds"]
+    assert "holds for default networks on unrestricted mean, and is contradicted for" in result.verdict[0]
 
-    table = pd.read_csv(tmp_path / "tables" / "paper-table-2-1-mean.csv", index_col="method")
+    table = pd.read_csv(tmp_path / "tables" / "published-1.csv", index_col="method")
     assert list(table.index[-4:]) == ["mine", "oracle", "constant", "zero"]
-    assert table.loc["cdnepk", ["published_pehe", "published_ate_error"]].tolist() == [264.59, 67.35]
+    assert table.loc["cdnepk", ["published_realised_pehe", "published_realised_ate_error"]].tolist() == [
+        264.59,
+        67.35,
+    ]
     ours = result.scores.query("method == 'cdnepk' and scenario == 'mean'")["realised_pehe"].mean()
     assert table.loc["cdnepk", "realised_pehe"] == pytest.approx(ours)
 
@@ -40,11 +43,11 @@ def test_faithful_and_repaired_networks_are_judged_apart_whatever_their_labels(t
         methods |= {name: 1.5, f"{name} 2": error}
         flags[name] = {"params": {"preset": "paper"}, "mean_definition": "a median"}
         flags[f"{name} 2"] = {"name": name, "mean_definition": "the mean of its draws"}
-    result = RunResult(paper_run(toy, methods, flags=flags))
-    assert result.verdict[0].endswith("holds throughout with faithful networks. With repaired ones, all do.")
-    assert result.verdict[1].endswith("Faithful: contradicted on both. Repaired: holds on both.")
-    assert result.verdict[4].startswith("PEHE is")
-    assert "for csa, csa_dragonnet and cdnepk, a median" in " ".join(result.verdict)
+    record = paper_run(toy, methods, flags=flags)
+    record.scores.loc[record.scores["method"] == "cdnepk 2", "realised_ate_error"] *= 5
+    result = RunResult(record)
+    assert "is contradicted for faithful networks, and holds for default networks" in result.verdict[0]
+    assert result.verdict[2].endswith("; ATE error (equation 19) contradicts it for default networks.")
     result.write(tmp_path)
     about = pd.read_csv(tmp_path / "tables" / "about-methods.csv", index_col="method")["mean_definition"]
     assert about[["cox", "aft"]].tolist() == ["its curve's area", "not recorded"]
@@ -52,11 +55,13 @@ def test_faithful_and_repaired_networks_are_judged_apart_whatever_their_labels(t
 
 @pytest.mark.parametrize(
     ("methods", "replicates"),
-    [({"cox": 1.0, "csa": 0.5}, 20), ({"cox": 1.0}, 20), (dict.fromkeys(paper.TABLE_2, 1), 3)],
+    [({"cox": 1.0, "csa": 0.5}, 20), ({"cox": 1.0}, 20), (dict.fromkeys(("csa", "csa_dragonnet"), 1), 3)],
 )
 def test_a_claim_is_not_tested_without_its_methods_or_enough_replicates(toy, methods, replicates):
     grid = ScoreArray(paper_run(toy, methods, replicates=replicates))
-    assert set(paper.section(grid, Legend(grid.manifest)).blocks[0].frame["pehe"]) == {"not tested"}
+    assert set(claims.judged(claims.comparisons(grid, claims.read_context("paper")))["outcome"]) == {
+        "not tested"
+    }
 
 
 def test_perfect_medians_score_what_the_paper_report_says():
@@ -68,6 +73,10 @@ def test_perfect_medians_score_what_the_paper_report_says():
     ]
     errors = medians[1] - medians[0] - truth.effect(sb.RMST(1000))
     assert np.sqrt(np.mean(errors**2)) == pytest.approx(25, abs=1.5)
+
+
+def published_figures(record):
+    return context.section(claims.read_context("survhte"), Legend(ScoreArray(record)), None)[2:]
 
 
 def survhte_run(toy, replicates):
@@ -89,15 +98,14 @@ def test_the_published_splits_are_context_and_stay_out_of_the_verdict(toy):
     assert (first["method"], first["rank"]) == ("a", 1)
     assert first["relative_pehe"] == pytest.approx(0.5, abs=0.05)
 
-    _, wins, cells, _ = survhte.section(ScoreArray(record), Legend(record.manifest)).blocks
+    wins, folded = published_figures(record)
+    (cells,) = folded.blocks
     counts = wins.frame.set_index("method").loc[["a", "b"], ["below_their_best", "cells"]]
     assert counts.to_numpy().tolist() == [[1, 1], [1, 2]]
-    assert cells.frame["their_best"].tolist() == pytest.approx([3.4717, 6.398], abs=5e-4)
-    assert cells.frame["ours_b"].tolist() == [5, 5]
+    assert cells.frame["their best"].tolist() == pytest.approx([3.4717, 6.398], abs=5e-4)
+    assert cells.frame["our b"].tolist() == [5, 5]
 
 
 def test_no_wins_are_counted_on_fewer_than_their_ten_repeats(toy):
     record = survhte_run(toy, 9)
-    assert (
-        "no wins are counted" in survhte.section(ScoreArray(record), Legend(record.manifest)).blocks[1].text
-    )
+    assert "no wins are counted" in published_figures(record)[0].text

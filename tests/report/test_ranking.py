@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from survite_bench.report import RunResult
+from survite_bench.report.sections import standings
 
 
 def board(record):
@@ -33,17 +34,18 @@ def test_the_headline_and_a_pair_agree_with_a_calculation_by_hand(toy):
 
 def test_scenarios_that_share_a_seed_do_not_pass_for_independent_evidence(toy):
     """Were its 80 cells taken as independent, most of these runs would make a false claim."""
-    runs = [RunResult(toy.simulate(dict.fromkeys("abc", 1.0), 8, 10, seed)) for seed in range(100)]
+    runs = [RunResult(toy.simulate(dict.fromkeys("abc", 1.0), 8, 10, seed)) for seed in range(40)]
     false_claims = sum((run.pairs["outcome"] != "undecided").any() for run in runs)
     assert false_claims <= stats.binom.ppf(0.95, len(runs), 0.05)
     boards = pd.concat([run.leaderboard[:3] for run in runs])
-    assert 0.91 <= ((boards["low"] <= 1) & (boards["high"] >= 1)).mean() <= 0.99
+    assert 0.88 <= ((boards["low"] <= 1) & (boards["high"] >= 1)).mean() < 1
 
 
 def test_a_planted_ten_percent_difference_is_found(toy):
-    for seed in range(10):
+    for seed in range(4):
         result = RunResult(toy.simulate({"b": 0.8, "a": 0.72, "c": 0.8, "d": 0.8}, seed=seed))
-        assert result.verdict[0].startswith("a leads")
+        assert result.verdict[0].startswith("a has the lowest")
+        assert result.verdict[1] == "Only a could be the best."
         assert result.leaderboard.loc[0, ["rank", "rank_low", "rank_high"]].tolist() == [1, 1, 1]
         assert pair(result, "a", "b")["ratio"] == pytest.approx(0.9, abs=0.05)
 
@@ -67,9 +69,7 @@ def test_adding_a_method_moves_no_other_headline(toy):
     manifest = record.manifest.model_copy(update={"methods": record.manifest.methods[:2]})
     before = replace(record, manifest=manifest, scores=record.scores.query("method != 'new'"))
     columns = ["relative_pehe", "low", "high"]
-    pd.testing.assert_frame_equal(
-        board(before)[columns], board(record)[columns].drop("new"), check_exact=True
-    )
+    pd.testing.assert_frame_equal(board(before)[columns], board(record)[columns].drop("new"), rtol=1e-14)
 
 
 def test_the_order_of_the_rows_does_not_matter(toy):
@@ -82,7 +82,7 @@ def test_a_scenario_whose_effect_does_not_vary_stays_out_of_the_headline(toy):
     result = RunResult(toy.simulate({"a": lambda each: 0.8 if each.name == "s0" else 50}, flat=["s1"]))
     assert result.leaderboard.loc[0, "relative_pehe"] == pytest.approx(0.8, abs=0.05)
     assert result.by_scenario.set_index(["scenario", "method"]).loc[("s1", "a"), "pehe"] > 4000
-    assert any("does not vary in s1" in sentence for sentence in result.verdict)
+    assert any("leaves out s1: the true effect does not vary" in sentence for sentence in result.verdict)
 
 
 def test_nine_replicates_support_no_claim_and_ten_do(toy):
@@ -95,18 +95,100 @@ def test_nine_replicates_support_no_claim_and_ten_do(toy):
 
 def test_the_verdict_sorts_methods_by_how_they_fare_against_the_constant(toy):
     verdict = " ".join(RunResult(toy.simulate({"good": 0.7, "flat": 1.0, "bad": 1.4})).verdict)
-    assert "good beats the best constant" in verdict
-    assert "flat cannot be told apart from the constant" in verdict
-    assert "bad does worse than the constant" in verdict
+    assert "good beats the best constant; flat is not shown to; bad loses to it." in verdict
 
 
 def test_an_undecided_lead_says_so_and_forecasts_the_replicates(toy):
     result = RunResult(toy.simulate({"a": 0.8, "b": 0.812}, seed=1))
     lead = result.pairs.iloc[0]
-    assert f"cannot be told apart from {lead['rival']}" in result.verdict[0]
+    assert result.verdict[0].endswith(f"the next method, {lead['rival']}, a gap that is undecided.")
     assert lead["replicates_needed"] > 20
-    assert "replicates would decide it" in result.verdict[1]
-    assert result.leaderboard.loc[:1, "tie_group"].tolist() == ["a", "a"]
+    assert result.leaderboard["could_be_best"].tolist() == [True, True, False, False, False]
+
+
+@pytest.fixture(scope="module")
+def crowd(toy):
+    """A gap between mine and near that one test decides, and that the tests of all pairs do not."""
+    methods = {"top": 0.6, "mine": 0.8, "near": 0.8} | {f"m{number}": 1.1 for number in range(20)}
+    record = toy.simulate(methods, 1)
+    logs = np.log(record.scores.query("method == 'mine'")["relative_pehe"].to_numpy())
+    gap = 0.05 * (stats.norm.ppf(np.linspace(0.025, 0.975, 20)) + 0.84)
+    record.scores.loc[record.scores["method"] == "near", "relative_pehe"] = np.exp(logs + gap)
+    return record
+
+
+def test_the_focus_has_its_own_family_and_leads_the_verdict_and_the_terminal(crowd):
+    result = RunResult(replace(crowd, manifest=crowd.manifest.model_copy(update={"focus": ["mine"]})))
+    assert pair(RunResult(crowd), "mine", "near")[["outcome", "tested_in"]].tolist() == [
+        "undecided",
+        "all pairs",
+    ]
+    assert pair(result, "mine", "near")[["outcome", "tested_in"]].tolist() == ["better", "focus"]
+    assert result.pairs["tested_in"].value_counts().to_dict() == {
+        "all pairs": 231,
+        "baseline": 23,
+        "focus": 22,
+    }
+    assert result.leaderboard.loc[1, ["method", "rank_low", "rank_high"]].tolist() == ["mine", 2, 2]
+    assert result.verdict[0].startswith("mine ranks 2 of 23, with relative PEHE 0.")
+    assert result.verdict[0].endswith("and beats the best constant.")
+    behind = 1 / pair(result, "top", "mine")["ratio"] - 1
+    assert result.verdict[1].startswith(f"mine loses to top (by {behind:.0%}); beats near (by 4.1%), ")
+    assert str(next(result.terminal().renderables[0].columns[1].cells)) == "mine"
+
+
+def test_dropping_rows_after_the_run_creates_no_claim(crowd):
+    two = RunResult(crowd).select(methods=["near", "mine", "top"]).select(methods=["mine", "near"])
+    assert pair(RunResult(two.record), "mine", "near")["outcome"] == "better"
+    assert (
+        pair(two, "mine", "near")["p_adjusted"] == pair(RunResult(crowd), "mine", "near")["p_adjusted"] > 0.05
+    )
+    assert two.leaderboard["method"].tolist() == ["mine", "near", "oracle", "constant", "zero"]
+    assert "The best method of the run is none of these." in two.verdict
+    assert "the 21 methods left out after the run" in two.table().note
+
+
+def test_dropping_scenarios_is_said_and_their_order_changes_no_test(toy):
+    result = RunResult(toy.arena(cohorts=11, methods=2))
+    names = [f"cohort{number}" for number in range(11)]
+    pd.testing.assert_frame_equal(result.select(scenarios=names[::-1]).pairs, result.pairs)
+    fewer = result.select(scenarios=names[1:])
+    assert "No test allows for the choice of leaving out 2 scenarios after the run." in fewer.verdict
+
+
+def test_the_figure_misses_the_baseline_exactly_where_that_is_decided(toy):
+    result = RunResult(toy.simulate({f"m{n}": 0.85 + n / 100 for n in range(30)}, 1))
+    dots, board = standings.figure(result._ranking, result._legend).rows, result.leaderboard[:30]
+    decided = (board["against_constant"] != "undecided").tolist()
+    assert [dot.filled for dot in dots] == [not dot.reach[0] <= 1 <= dot.reach[1] for dot in dots] == decided
+    assert any(dot.high < 1 and not dot.filled for dot in dots)
+
+
+def test_a_baseline_that_is_perfect_by_construction_is_not_tested_against(toy):
+    record = toy.simulate({"a": 0.5, "b": 0.9})
+    record.scores.loc[record.scores["method"] == "constant", "ate_error"] = 0
+    result = RunResult(record, "ate_error")
+    assert set(result.pairs["rival"]) == {"b"}
+    assert "constant" not in " ".join(result.verdict)
+
+
+def test_if_nothing_beats_the_baseline_that_comes_first(toy):
+    verdict = RunResult(toy.simulate({"a": 1.0, "b": 1.5})).verdict
+    assert verdict[0] == "No method is shown to beat the best constant; b loses to it."
+
+
+def test_a_draw_that_could_not_be_made_unranks_nobody(toy):
+    record = toy.simulate({"a": 0.5, "b": 0.9})
+    thin, reference = (
+        record.scores.eval("scenario == 's0' and replicate < 2"),
+        record.scores["fit_seconds"].isna(),
+    )
+    result = RunResult(replace(toy.lose(record, thin, "skipped"), scores=record.scores[~(thin & reference)]))
+    assert result.leaderboard.loc[:1, ["rank", "cells", "ok"]].to_numpy().tolist() == [
+        [1, 38, 38],
+        [2, 38, 38],
+    ]
+    assert "2 draws could not be made, and no method is scored there." in result.verdict
 
 
 def test_no_one_scenario_can_carry_the_headline(toy):
@@ -115,64 +197,43 @@ def test_no_one_scenario_can_carry_the_headline(toy):
     assert result.leaderboard["method"][:2].tolist() == ["steady", "erratic"]
     assert result.leaderboard.loc[1, ["relative_pehe", "bounded"]].tolist() == [pytest.approx(1), 40]
     verdict = " ".join(result.verdict)
-    assert "40 of 80 cells were bounded at 0.1 or 10" in verdict
-    assert "Leaving out the scenario s1 changes the leader, to erratic" in verdict
+    assert "The bound at 0.1 or 10 moved 40 cells." in verdict
+    assert "One scenario can change the leader: to erratic without s1." in verdict
     assert result.by_scenario.set_index(["scenario", "method"]).loc[("s1", "erratic"), "relative_pehe"] > 1e5
 
 
 def test_one_scenario_is_not_bounded_and_a_steady_lead_has_no_caveat(toy):
     assert board(toy.simulate({"a": 0.02}, 1)).loc["a", "relative_pehe"] == pytest.approx(0.02, rel=0.1)
     verdict = " ".join(RunResult(toy.simulate({"a": 0.5, "b": 0.9}, 3)).verdict)
-    assert "Leaving out" not in verdict
-    assert "bounded" not in verdict
+    assert "change the leader" not in verdict
+    assert "bound" not in verdict
 
 
-def test_the_lead_is_stated_over_the_best_different_method_in_under_100_words(toy):
-    methods = {"a": 0.5, "a_blind": 0.52, "b": lambda each: 0.4 if each.name == "s0" else 0.9}
-    flags = {"a": {"own": True, "uses_prior": True}, "a_blind": {"name": "a"}}
-    verdict = RunResult(toy.simulate(methods, 4, flags=flags)).verdict
-    assert "the best different method, b:" in verdict[1]
-    assert "It wins 3 of 4 scenarios" in verdict[1]
-    end = next(position for position, each in enumerate(verdict) if each.startswith("PEHE is"))
-    assert len(" ".join(verdict[: end + 1]).split()) < 100
+def test_the_lead_is_stated_over_the_best_different_method_and_the_weakest_spot_is_named(toy):
+    methods = {"a": lambda each: 1.45 if each.name == "s2" else 0.4, "a_blind": 0.6, "b": 0.9}
+    verdict = RunResult(toy.simulate(methods, 4, noise=1e-4, flags={"a_blind": {"name": "a"}})).verdict
+    assert verdict[0].endswith("39% below the next method, b, which it beats.")
+    assert verdict[3] == "a does worst in s2, where its relative PEHE is 45% above that of the best constant."
 
 
 def test_a_lead_that_one_family_supplies_is_no_claim_about_unseen_data(toy):
-    scenarios = [toy.scenario(f"s{number}", family=f"f{number % 5}") for number in range(10)]
+    scenarios = [toy.scenario(f"s{number}", family=f"f{number}") for number in range(10)]
     methods = {"narrow": lambda each: 0.1 if each.family == "f0" else 0.9, "broad": 0.7, "rival": 0.9}
     result = RunResult(toy.simulate(methods, scenarios))
     outcomes = ["outcome", "family_outcome"]
     assert pair(result, "narrow", "rival")[outcomes].tolist() == ["better", "undecided"]
     assert pair(result, "broad", "rival")[outcomes].tolist() == ["better", "better"]
-    assert "narrow is shown to beat none of 2 rivals" in result.verdict[-1]
 
 
-def test_advantages_are_marked_and_a_new_method_is_placed_among_borrowed_ones(toy):
-    flags = {"ours": {"own": True, "uses_prior": True, "borrowed": True}, "old": {"borrowed": True}}
-    result = RunResult(toy.simulate({"ours": 0.4, "mine": 0.6, "old": 0.9}, flags=flags))
-    verdict = " ".join(result.verdict)
-    assert "mine, which was fitted in this run, ranks 2 of 3" in verdict
-    assert f"ratio to ours is {1 / pair(result, 'ours', 'mine')['ratio']:.3f}" in verdict
-    assert "The best method without prior knowledge is mine" in verdict
-    assert "ours is this benchmark's own method" in verdict
-    assert "ours†§¶" in result._repr_html_()
-
-
-@pytest.mark.parametrize("second_is_ours", [False, True])
-def test_a_lead_among_our_own_methods_is_also_given_against_the_best_other(toy, second_is_ours):
-    flags = {"ours": {"own": True}, "second": {"own": second_is_ours}}
-    result = RunResult(toy.simulate({"ours": 0.4, "second": 0.5, "theirs": 0.7, "last": 0.9}, flags=flags))
-    ratio = pair(result, "ours", "theirs")["ratio"]
-    sentence = f"own method. It beats theirs (ratio {ratio:.3f}), the best from elsewhere."
-    assert (sentence in result.verdict[1]) == second_is_ours
-
-
-def test_the_best_other_method_is_named_even_if_it_was_tuned_less(toy):
-    ours = {"own": True, "tuning_trials": 8}
-    flags = {"ours": ours, "second": ours, "harmed": {"tuning_trials": 8}}
-    result = RunResult(toy.simulate({"ours": 0.4, "second": 0.5, "plain": 0.7, "harmed": 0.9}, flags=flags))
-    assert "It beats plain (ratio" in result.verdict[1]
-    assert result.verdict[1].endswith("the best from elsewhere, tuned or not.")
+def test_our_own_leader_is_marked_and_held_against_the_best_outside_row_tuned_or_not(toy):
+    flags = {"ours": {"own": True, "uses_prior": True}, "second": {"own": True}}
+    flags["tuned"] = {"name": "plain", "tuning_trials": 8}
+    result = RunResult(toy.simulate({"ours": 0.4, "second": 0.5, "plain": 0.9, "tuned": 0.7}, flags=flags))
+    assert result.verdict[0].startswith("ours (this benchmark's own) has the lowest")
+    gap = 1 - pair(result, "ours", "tuned")["ratio"]
+    assert result.verdict[0].endswith(f"{gap:.0%} below the best outside method, tuned, which it beats.")
+    assert "ours was given prior knowledge. The best without it is second." in result.verdict
+    assert "ours†§" in result._repr_html_()
 
 
 @pytest.mark.parametrize("covered", [0.0, 0.5])

@@ -42,17 +42,17 @@ def test_a_report_has_its_files_and_the_same_bytes_whatever_the_users_style(toy,
         assert matplotlib.rcParams["font.size"] == 30
     files = contents(result.folder)
     assert files == contents(tmp_path / "two")
-    assert {"index.html", "leaderboard.tex", "tables/pairs.tex", "tables/scenario-2-s1.csv"} <= set(files)
-    for name in ("leaderboard", "pairs", "heatmap", "effects-1", "cost"):
-        assert b"/Type3" not in files[f"figures/{name}.pdf"]
+    assert {"index.html", "leaderboard.tex", "tables/pairs.tex", "tables/scenarios.csv"} <= set(files)
+    result.plot_leaderboard().savefig(tmp_path / "main.pdf")
+    assert b"/Type3" not in (tmp_path / "main.pdf").read_bytes()
     result.write(tmp_path / "two", markdown_only=True)
     linked = set(re.findall(r"\]\((.*?)\)", markdown))
-    assert linked == {f"figures/{name}.svg" for name in ("leaderboard", "heatmap", "cost")}
+    assert linked == {"figures/main.svg"}
     assert set(contents(tmp_path / "two")) == {LEDGER, "report.md", *linked}
     pairs = pd.read_csv(tmp_path / "one" / "pairs.csv")
     assert list(pairs.columns[:5]) == ["method", "rival", "ratio", "low", "high"]
     np.testing.assert_allclose(pairs["p_adjusted"], result.pairs["p_adjusted"])
-    assert "Applies to no row here: rule_violation" in markdown
+    assert "rule violation" not in markdown
 
 
 def test_one_method_with_one_replicate_has_a_score_and_no_interval(toy, tmp_path):
@@ -60,7 +60,7 @@ def test_one_method_with_one_replicate_has_a_score_and_no_interval(toy, tmp_path
     assert result.verdict[0].startswith("a is the only ranked method")
     assert "interval" not in " ".join(result.verdict)
     assert result.leaderboard["low"].isna().all()
-    assert "Holm p" not in markdown
+    assert "Corrected p" not in markdown
 
 
 def test_a_run_in_which_every_cell_failed_shows_the_tracebacks(toy, tmp_path):
@@ -82,7 +82,7 @@ def test_exact_ties_share_a_rank(toy, tmp_path):
     ].array
     result, _ = written(record, tmp_path)
     assert result.leaderboard["rank"][:3].tolist() == [1, 1, 3]
-    assert result.verdict[0].startswith("a and b tie for the lowest error")
+    assert result.verdict[0].startswith("a and b tie for the lowest relative PEHE")
     assert result.pairs.loc[0, ["ratio", "p_adjusted", "win_probability"]].tolist() == [1, 1, 0.5]
 
 
@@ -99,7 +99,7 @@ def test_an_unfinished_run_has_a_banner_and_no_verdict(toy, tmp_path, kept):
 
 def test_a_study_in_which_no_effect_varies_gives_absolute_errors(toy, tmp_path):
     result, _ = written(toy.simulate({"a": 0.8, "b": 0.9}, 1, flat=["s0"]), tmp_path)
-    assert "no method is ranked" in result.verdict[0]
+    assert "No method is ranked" in result.verdict[0]
     assert result.leaderboard.loc[0, "pehe"] == pytest.approx(80, abs=6)
 
 
@@ -110,30 +110,22 @@ def test_perfect_and_wild_methods_are_ranked_like_any_other(toy, tmp_path):
     ] = np.inf
     result, _ = written(record, tmp_path)
     assert result.leaderboard["method"][:3].tolist() == ["perfect", "fair", "wild"]
-    assert result.verdict[0].startswith("perfect leads, with a relative PEHE of 0,")
+    assert result.verdict[0].startswith("perfect has the lowest relative PEHE, 0:")
 
 
 def test_warnings_reach_the_report(toy, tmp_path):
     record = toy.simulate({"a": 0.8}, 1, 2)
     record.scores["warnings"] = np.where(record.scores["method"] == "a", "Did not converge", "")
-    assert "| a | 2 | Did not converge |" in written(record, tmp_path)[1]
+    assert "| a | warned | 2 | 1 | Did not converge |" in written(record, tmp_path)[1]
 
 
 def test_plots_are_figures_with_one_look_for_each_of_25_methods(toy):
     result = RunResult(toy.simulate({f"m{number}": 0.5 + number / 25 for number in range(25)}))
-    looks = [
-        [
-            (line.get_color(), line.get_marker())
-            for line in figure.axes[0].lines
-            if len(line.get_xdata()) == 1
-        ][:25]
-        for figure in (result.plot_leaderboard(), result.plot_cost())
-    ]
-    assert looks[0] == looks[1]
-    assert len(set(looks[0])) == 25
-    assert [axes.lines[1].get_color() for axes in result.plot_effects().axes] == [
-        each for each, _ in looks[0]
-    ]
+    cost = result.plot_cost().axes[0]
+    looks = [(line.get_color(), line.get_marker()) for line in cost.lines]
+    assert len(set(looks)) == 25
+    assert [each.get_text() for each in cost.texts] == result.leaderboard["method"][:25].tolist()
+    assert [axes.lines[1].get_color() for axes in result.plot_effects().axes] == [each for each, _ in looks]
     assert isinstance(result.plot_heatmap(), Figure)
     painted = np.exp(result.plot_pairs().axes[0].images[0].get_array())
     assert painted[0, 1] == pytest.approx(result.pairs.loc[0, "ratio"])
@@ -180,7 +172,7 @@ def test_a_ledger_cannot_reach_outside_its_folder(tmp_path):
 
 def test_an_arena_of_fifty_rows_has_a_small_page_and_few_figures_in_markdown(toy, tmp_path):
     RunResult(toy.arena(cohorts=25, methods=25)).write(tmp_path)
-    assert (tmp_path / "index.html").stat().st_size < 5e6
+    assert (tmp_path / "index.html").stat().st_size < 1.2e6
     shown = re.findall(r"\]\((.*?)\)", (tmp_path / "report.md").read_text("utf-8"))
     assert len(shown) <= 5
     assert sum((tmp_path / name).stat().st_size for name in [*shown, "report.md"]) < 300_000

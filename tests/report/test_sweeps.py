@@ -1,13 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
 from survite_bench import RMST, InputError
 from survite_bench.report import RunResult
-from survite_bench.report.legend import Legend
 
 LEVELS = [0, 0.5, 1]
+CONTROL = {"withhold_prior": True, "impose_prior": True}
 
 
 @pytest.fixture
@@ -16,11 +17,13 @@ def coverage(toy):
         return lambda each: 1 - slope * each.sweep["prior_coverage"]
 
     methods = {"plain": 1.0, "clipped": falling(0.2), "learner": falling(0.5), "poor": falling(0.02)}
+    methods |= {"learner clipped": falling(0.2), "poor clipped": falling(0.2), "alone": falling(0.5)}
     flags = {
         "clipped": {"name": "plain", "impose_prior": True},
         "learner": {"uses_prior": True},
         "poor": {"uses_prior": True},
-    }
+        "alone": {"uses_prior": True},
+    } | {f"{name} clipped": {"name": name, **CONTROL} for name in ("learner", "poor")}
     return toy.simulate(methods, toy.swept("toy", {"prior_coverage": LEVELS}), flags=flags)
 
 
@@ -33,28 +36,46 @@ def test_the_change_from_the_first_level_is_paired_by_replicate(coverage):
     assert row["pehe_covered"] == pytest.approx(cells["pehe_covered"][-20:].mean())
 
 
-def test_the_verdict_says_who_gains_from_rules_and_who_beats_imposing_them(coverage):
-    verdict = " ".join(RunResult(coverage).verdict)
-    assert "the error falls for learner (ratio 0.5" in verdict
-    assert "At no level is a change shown for plain" in verdict
-    assert "learner beats clipped at 0.5 and 1" in verdict
-    assert "poor is never shown to beat clipped, and loses to it at 0.5 and 1" in verdict
+def test_a_user_of_rules_meets_only_its_own_control_and_a_loss_is_called_a_loss(coverage):
+    result = RunResult(coverage)
+    assert "relative PEHE falls for " in result.verdict[0]
+    assert ["learner (by 5" in result.verdict[0], "plain" in result.verdict[0]] == [True, False]
+    assert result.verdict[1] == (
+        "learner beats clipping at 0.5 and 1; poor loses to clipping at 0.5 and 1; alone has no clipped "
+        "control of its own."
+    )
+    tested = result.pairs.query("tested_in == 'control'")[["method", "rival"]].to_numpy().tolist()
+    assert tested == [["learner", "learner clipped"], ["poor clipped", "poor"]]
+    assert result.select(methods=["poor"]).verdict[1] == "poor loses to clipping at 0.5 and 1."
 
 
-def test_a_prior_study_opens_with_every_level_and_not_only_the_last(toy, tmp_path):
+@pytest.mark.parametrize("other", [{"params": {"preset": "paper"}}, {"tuning_trials": 4}, {"name": "b"}])
+def test_a_control_with_other_settings_is_not_a_methods_own(toy, other):
+    flags = {"a": {"uses_prior": True}, "clipped": {"name": "a", **CONTROL, **other}}
+    record = toy.simulate({"a": 0.5, "clipped": 0.9}, toy.swept("toy", {"prior_error": LEVELS}), flags=flags)
+    assert RunResult(record).verdict[1] == "a has no clipped control of its own."
+
+
+def test_a_prior_study_opens_with_every_level_and_not_only_the_last(toy):
     gains = {0: 1.0, 0.5: 0.8, 1: 1.0}
     methods = {"learner": lambda each: gains[each.sweep["prior_coverage"]], "clipped": 1.0}
-    flags = {"learner": {"uses_prior": True}, "clipped": {"impose_prior": True}}
+    flags = {"learner": {"uses_prior": True}, "clipped": {"name": "learner", **CONTROL}}
     scenarios = [each for group in "ab" for each in toy.swept(group, {"prior_coverage": LEVELS})]
     result = RunResult(toy.simulate(methods, scenarios, flags=flags, noise=0.002))
-    assert result.verdict[0] == "More rules help learner."
-    assert result.verdict[2] == "learner: -20%*, +0%; beats clipping at 0.5."
-    assert not any("change shown for learner" in sentence for sentence in result.verdict)
+    assert result.verdict[0].endswith("falls for learner (by 20% at 0.5).")
+    assert result.verdict[1] == "learner beats clipping at 0.5."
     changes = [result.sweep(group=group).loc[1, "change"] for group in ("a", "b", None)]
     assert changes[2] == pytest.approx(stats.gmean(changes[:2]))
-    result.write(tmp_path)
-    table = pd.read_csv(tmp_path / "tables" / "prior-gains-1.csv")
-    assert table["group"].tolist() == ["pooled scenarios", "a", "b"]
+
+
+def test_cohorts_too_thin_for_a_level_leave_the_whole_pooled_sweep(toy):
+    scenarios = [each for n in range(11) for each in toy.swept(f"c{n}", {"n": [200, 800]}, f"c{n}")]
+    record = toy.simulate(
+        {"a": lambda each: 5.0 if each.group == "c0" else 1.0}, scenarios, 1, noise=0, unit="family"
+    )
+    thin, reference = record.scores["scenario"] == "c0[n=200]", record.scores["method"] != "a"
+    result = RunResult(replace(toy.lose(record, thin, "skipped"), scores=record.scores[~(thin & reference)]))
+    assert result.sweep()["relative_pehe"][:2].tolist() == pytest.approx([1, 1])
 
 
 def test_a_pooled_level_that_lacks_a_scenario_has_no_score(toy):
@@ -62,21 +83,6 @@ def test_a_pooled_level_that_lacks_a_scenario_has_no_score(toy):
     result = RunResult(toy.simulate({"m": 1.0}, scenarios, flat=["a[spread=0]"], noise=0), metric="regret")
     assert result.sweep()["regret"][:2].tolist() == pytest.approx([np.nan, 0.1], nan_ok=True)
     assert result.sweep(group="a")["regret"][:2].tolist() == pytest.approx([10, 10])
-
-
-def test_a_faithful_network_is_held_against_the_faithful_control(toy):
-    paper = {"params": {"preset": "paper"}}
-    flags = {
-        "cdnepk": {"uses_prior": True},
-        "cdnepk_paper": {"name": "cdnepk", "uses_prior": True} | paper,
-        "clip": {"name": "csa_dragonnet", "impose_prior": True},
-        "clip_paper": {"name": "csa_dragonnet", "impose_prior": True} | paper,
-    }
-    legend = Legend(toy.simulate(dict.fromkeys(flags, 1.0), flags=flags).manifest)
-    assert [legend.clipped_controls(each) for each in ("cdnepk", "cdnepk_paper")] == [
-        ["clip"],
-        ["clip_paper"],
-    ]
 
 
 def test_a_methods_parameter_is_a_curve_on_a_log_axis(toy, tmp_path):
@@ -92,7 +98,7 @@ def test_a_methods_parameter_is_a_curve_on_a_log_axis(toy, tmp_path):
     axes = result.plot_sweep().axes[0]
     assert (axes.get_xscale(), axes.lines[0].get_xdata().tolist()) == ("log", [5, 20, 100])
     result.write(tmp_path)
-    assert (tmp_path / "figures" / "sweep-1-min-leaf.pdf").exists()
+    assert (tmp_path / "figures" / "sweep-1-min-leaf.svg").exists()
 
 
 @pytest.mark.parametrize(("dial", "axis", "regret"), [("n", "log", 10), ("horizon", "linear", 0.1)])
@@ -103,19 +109,6 @@ def test_a_sweep_keeps_its_unit_unless_the_horizon_changes_it(toy, dial, axis, r
     result = RunResult(toy.simulate({"a": 1.0}, scenarios, noise=0), metric="regret")
     assert result.sweep()["regret"][:3].tolist() == pytest.approx([regret] * 3)
     assert result.plot_sweep().axes[0].get_xscale() == axis
-
-
-def test_a_method_is_held_against_its_own_control_where_it_has_one(toy):
-    flags = {
-        "one": {"uses_prior": True},
-        "one clipped": {"name": "one", "withhold_prior": True, "impose_prior": True},
-        "two": {"uses_prior": True},
-        "other clipped": {"impose_prior": True},
-    }
-    record = toy.simulate(dict.fromkeys(flags, 0.8), toy.swept("toy", {"prior_error": LEVELS}), flags=flags)
-    (contest,) = [each for each in RunResult(record).verdict if "imposing" in each]
-    assert contest.count("clipped") == 2
-    assert "one is never shown to beat one clipped; two is never shown to beat other clipped" in contest
 
 
 def test_a_control_is_dashed_in_its_methods_colour(coverage):
@@ -137,7 +130,7 @@ def test_several_dials_of_any_type_give_curves_and_heat_maps(toy):
     result = RunResult(toy.simulate(methods, toy.swept("toy", dials), noise=0.0))
     assert result.sweep("outcome").loc[1, "change"] == pytest.approx(2)
     assert result.sweep("bounds")["level"][:2].tolist() == ["[0.1, 0.9]", "[0.2, 0.8]"]
-    painted = np.exp(result.plot_grid("outcome", "n").axes[0].collections[0].get_array())
+    painted = np.exp(result.plot_grid("outcome", "n").axes[0].images[0].get_array())
     np.testing.assert_allclose(painted, np.outer([1, 2], np.array(dials["n"]) ** -0.25))
     with pytest.raises(InputError, match="Several sweeps fit"):
         result.plot_sweep()
@@ -152,4 +145,4 @@ def test_a_sweep_through_an_effect_that_does_not_vary_is_in_absolute_terms(toy, 
     result = RunResult(toy.simulate({"a": 0.8}, scenarios, flat=[each.name for each in scenarios[:2]]))
     assert result.sweep("spread").loc[0, "pehe"] == pytest.approx(80, abs=6)
     result.write(tmp_path)
-    assert (tmp_path / "figures" / "sweep-grid-1-1-2.pdf").exists()
+    assert (tmp_path / "figures" / "sweep-grid-1-1-2.svg").exists()

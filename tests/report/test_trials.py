@@ -51,7 +51,7 @@ def test_a_trials_report_has_no_truth_and_its_intervals_allow_for_shared_patient
     error = gains.std() * np.sqrt(1 / 10 + 1 / 2)
     pair = result.pairs.query("method == 'steep' and rival == 'zero'")
     assert pair["p_value"].item() == pytest.approx(2 * stats.t.sf(abs(gains.mean()) / error, 9))
-    assert "Rossi" in result.select(metric="autoc").table().markdown()
+    assert "Rossi" in result.select(metric="autoc").table(by_scenario=True).markdown()
 
 
 def test_exported_trials_hide_held_out_outcomes_and_score_from_outside(project, study):
@@ -92,7 +92,7 @@ def test_a_gain_in_survival_probability_is_in_percentage_points(project, study, 
     monkeypatch.setattr(sb.RunResult, "write", lambda self, folder: None)
     scenario = {"dataset": "trial", "params": {"trial": "Rossi"}, "estimand": sb.SurvivalProbability(30)}
     result = sb.run(sb.Study(methods=["flat"], scenario=[scenario], replicates=1), in_process=True)
-    assert "in squared percentage points;" in " ".join(result.verdict)
+    assert "in squared percentage points;" in result._repr_html_()
 
 
 def test_trials_and_simulations_cannot_share_a_study(project):

@@ -22,7 +22,7 @@ from survite_bench.render.text import p_value, shortened
 
 TREATED, CONTROL = COLOURS[:2]
 _ABOVE: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 2, "borderaxespad": 0}
-picture = partial(style.picture)
+picture = partial(style.picture, pdf=True)
 
 
 def _figure(

@@ -1,79 +1,155 @@
-"""A line on what each method and scenario is."""
+"""What each method, scenario and metric is, and how closely simulations resemble their cohorts."""
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
+from survite_bench.competing import ADAPTERS
 from survite_bench.plugins.builtin import DATASETS, METHODS
-from survite_bench.render.document import Block, Details, Section
-from survite_bench.render.table import Column, Table
-from survite_bench.render.text import counted
-from survite_bench.report import wording
+from survite_bench.render.document import Block, Details, PageOnly
+from survite_bench.render.table import Column
+from survite_bench.render.text import counted, fixed, percent, significant, whole
 from survite_bench.report.legend import Legend
-from survite_bench.report.scores import ScoreArray
+from survite_bench.report.scores import PROFILE, ScoreArray
 from survite_bench.report.sweeps import as_settings
-from survite_bench.studies.record import MethodRecord
+from survite_bench.studies.record import MethodRecord, ScenarioRecord
 
-_OPEN_ROWS = 25
-
-
-def _definitions(scores: ScoreArray) -> dict[str, str]:
-    """Each method's definition of the unrestricted mean, if some scenario asks for that estimand."""
-    if all(each.estimand.kind != "mean" for each in scores.manifest.scenarios):
-        return {}
-    return {
-        each.label: each.mean_definition.rstrip(".") or "not recorded" for each in scores.manifest.methods
-    }
+_OPEN_ROWS = 16
+_FACTS = {
+    "treated_share": ("Treated", percent),
+    "censored_share": ("Censored", percent),
+    "concordance": ("Concordance", fixed(2)),
+}
+_SIDES, _ARMS = ("real", "simulated"), ("control", "treated")
 
 
-def means(scores: ScoreArray) -> list[str]:
-    """A sentence on what each method gave for the unrestricted mean."""
-    users: dict[str, list[str]] = {}
-    for label, definition in _definitions(scores).items():
-        users.setdefault(definition, []).append(label)
-    parts = [f"for {wording.names(labels)}, {definition}" for definition, labels in users.items()]
-    if not users or list(users) == ["not recorded"]:
-        return ["This run did not record how each method defines the unrestricted mean."] * len(users)
-    return [f"The unrestricted mean depends on each method's definition of it: {'; '.join(parts)}."]
+def listing(legend: Legend, name: str, title: str, rows: list[dict[str, Any]], note: str = "") -> Details:
+    """A folded table of words, without its empty columns. The plugins' summaries lose their markup."""
+    frame = pd.DataFrame(rows).map(lambda value: str(value).replace("``", ""))
+    columns = [
+        legend.column() if key == "method" else Column.text(key, key.capitalize().replace("_", " "))
+        for key in frame
+        if frame[key].any()
+    ]
+    return Details(title, [legend.table(name, title, frame, columns, note)])
 
 
-def section(scores: ScoreArray, legend: Legend) -> Section:
-    """A table of the methods, and one of the scenarios."""
-    frame = pd.DataFrame({"method": scores.methods, "summary": map(_method, scores.manifest.methods)})
-    columns = [legend.column(), Column.text("summary", "What it is")]
-    if definitions := _definitions(scores):
-        frame["mean_definition"] = list(definitions.values())
-        columns.append(Column.text("mean_definition", "Its unrestricted mean"))
-    methods = legend.table("about-methods", "The methods", frame, columns)
-    rows = [
-        (
-            each.name,
-            str(each.estimand),
-            each.summary or DATASETS.get(each.dataset, ("", f"The data set {each.dataset}"))[1],
-        )
+def section(legend: Legend) -> list[Block]:
+    """Tables of the methods, the scenarios, their data and the metrics."""
+    scores = legend.scores
+    has_mean = any(each.estimand.kind == "mean" for each in scores.manifest.scenarios)
+    methods = [
+        {
+            "method": each.label,
+            "summary": _summary(each),
+            "competing_event": ADAPTERS.get(each.adapter, each.adapter),
+            "mean_definition": (each.mean_definition.rstrip(".") or "not recorded") * has_mean,
+            "plugin": f"{each.name}, version {each.version}",
+        }
+        for each in legend.records.values()
+    ]
+    scenarios = [
+        {
+            "scenario": each.name,
+            "summary": each.summary or DATASETS.get(each.dataset, ("", ""))[1],
+            "estimand": each.estimand,
+            "generator": f"{each.dataset}, version {each.version}",
+            "parameters": as_settings(each.params),
+        }
         for each in scores.manifest.scenarios
     ]
-    frame = pd.DataFrame(rows, columns=["scenario", "estimand", "summary"])
-    columns = [
-        Column.text("scenario", "Scenario"),
-        Column.text("summary", "What it is"),
-        Column.text("estimand", "Estimand"),
+    metrics = [
+        {
+            "column": each.name,
+            "metric": each.title,
+            "better": f"near {each.target:g}" if each.target is not None else each.better or "neither",
+            "pooling": each.pooling,
+        }
+        for each in scores.metrics.values()
     ]
-    note = "RMST(h) is the mean survival time up to h. An effect is the treated value less the control value."
-    tables = [methods, Table("about-scenarios", "The scenarios", frame, columns, note)]
-    blocks: list[Block] = [
-        each if len(each.frame) <= _OPEN_ROWS else Details(each.caption, [each]) for each in tables
+    profiles = scores.profiles.dropna(axis=1, how="all")
+    columns = [Column.text("scenario", "Scenario")] + [
+        Column(
+            key,
+            PROFILE[key],
+            whole if key.endswith(("rows", "covariates")) else significant if "effect" in key else percent,
+        )
+        for key in profiles
     ]
-    return Section("Methods and data", blocks)
+    note = (
+        "Means over replicates. Poor overlap is the share of patients whose true propensity is outside 0.1 "
+        "to 0.9. Effects are in the estimand's unit."
+    )
+    data = legend.table("profiles", "The data", profiles.rename_axis("scenario").reset_index(), columns, note)
+    note = (
+        "RMST(h) is the mean survival time up to the horizon h. An effect is the treated value less the "
+        "control value. A teacher is a model that was fitted to a real cohort, and then serves as the truth."
+    )
+    large: list[Block] = [
+        listing(legend, "about-scenarios", "The scenarios", scenarios, note),
+        Details("The data", [data]),
+    ]
+    return [
+        listing(legend, "about-methods", "The methods", methods),
+        *(large if len(scenarios) <= 3 * _OPEN_ROWS else [PageOnly(large)]),
+        listing(legend, "metrics", "The metrics", metrics),
+    ]
 
 
-def _method(method: MethodRecord) -> str:
-    summary = method.summary or METHODS.get(method.name, ("", f"The plugin {method.name}"))[1]
+def _summary(method: MethodRecord) -> str:
     parts = [
-        summary.rstrip("."),
+        (method.summary or METHODS.get(method.name, ("", f"The plugin {method.name}"))[1]).rstrip("."),
         f"With {as_settings(method.params)}" * bool(method.params),
-        f"Tuned with {counted(method.tuning_trials, 'trial')}" * bool(method.tuning_trials),
+        f"Tuned, with a budget of {counted(method.tuning_trials, 'trial')}" * bool(method.tuning_trials),
         "Fitted without the rules" * method.withhold_prior,
         "Predictions are clipped to the rules" * method.impose_prior,
     ]
     return ". ".join(filter(None, parts)) + "."
+
+
+def imitations(scores: ScoreArray) -> list[ScenarioRecord]:
+    """The scenarios that record their resemblance to a cohort, those with the cohort's own effect first."""
+    found = [each for each in scores.manifest.scenarios if each.resemblance]
+    return sorted(found, key=lambda each: each.tags.get("effect") != "as fitted")
+
+
+def resemblance(legend: Legend) -> list[Block]:
+    """Curves by arm, and the shares and concordance, real beside simulated."""
+    if not (scenarios := imitations(legend.scores)):
+        return []
+    from survite_bench.render import style
+    from survite_bench.report import figures
+
+    rows = []
+    for scenario in scenarios:
+        found = scenario.resemblance or {}
+        real, simulated = (np.array([found[side][arm] for arm in _ARMS], float) for side in _SIDES)
+        control, treated = np.fmax.reduce(np.abs(real - simulated), axis=1)
+        row = {"scenario": scenario.name, "control_gap": control, "treated_gap": treated}
+        rows.append(row | {f"{side}_{key}": found[side][key] for key in _FACTS for side in _SIDES})
+    columns = [
+        Column.text("scenario", "Scenario"),
+        *(Column(f"{arm}_gap", f"Gap, {arm}", fixed(3)) for arm in _ARMS),
+    ]
+    columns += [
+        Column(f"{side}_{key}", f"{title}, {side}", form)
+        for key, (title, form) in _FACTS.items()
+        for side in _SIDES
+    ]
+    note = (
+        "A gap is the largest distance between an arm's real and simulated survival. Concordance is that of "
+        "the teacher's risk score, on real patients whom it did not see and on simulated ones."
+    )
+    table = legend.table(
+        "resemblance", "Real cohorts beside their simulations", pd.DataFrame(rows), columns, note
+    )
+    caption = (
+        "Where a scenario's dials set the effect, the treated curve departs from the real one by design."
+    )
+    picture = style.picture(figures.resemblance(scenarios, legend), "resemblance", "Survival by arm", caption)
+    if len(rows) <= _OPEN_ROWS:
+        return [picture, table]
+    return [PageOnly([picture]), Details("Every scenario", [table])]

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
+import re
+import shlex
 from collections.abc import Sequence
-from typing import Any
 
-import pandas as pd
-
-from survite_bench.render.document import Block, Code, Details, Files, Section
-from survite_bench.render.table import Column, Table
-from survite_bench.render.text import counted, whole
+from survite_bench.plugins.builtin import METHODS, SELECTORS
+from survite_bench.render.document import Block, Code, Details, Files
+from survite_bench.render.table import Column
+from survite_bench.render.text import counted, joined, whole
 from survite_bench.report.legend import Legend
-from survite_bench.report.pooling import BOUND, PooledMetric
-from survite_bench.report.statistics import MINIMUM_UNITS
-from survite_bench.report.sweeps import as_settings, as_text
-from survite_bench.studies.record import RunRecord
+from survite_bench.report.sections.descriptions import listing
+from survite_bench.report.sweeps import as_text
+from survite_bench.studies.record import Manifest
 
 # The run's own files, which the page links to if they lie beside it.
 FILES = {
@@ -22,26 +21,31 @@ FILES = {
     "manifest.json": "the resolved study, versions and machine",
     "draws.csv": "a profile of each draw",
     "tuning.csv": "every tuning trial",
+    "pairs.csv": "every paired comparison on the report's first metric",
 }
 _TRACEBACKS_A_METHOD = 5
 _TRACEBACK_LENGTH = 6000
-_FIRST_MESSAGE = Column("message", "First message", lambda text: text[:300], numeric=False)
 
 
-def failures(record: RunRecord, legend: Legend) -> Section:
-    """A count of every lost cell, and each method's commonest tracebacks."""
-    lost = record.scores[record.scores["status"] != "ok"].sort_values(["method", "scenario", "replicate"])
-    lost = lost[["method", "status", "scenario", "replicate", "message", "traceback"]].astype(object)
-    if lost.empty:
-        return Section("Failures", ["No cell failed or was skipped."])
-    lost = lost.where(lost.notna(), "")
-    frame = lost.groupby(["method", "status"], as_index=False).agg(
+def failures(legend: Legend) -> list[Block]:
+    """A count of the cells that were lost or that warned, and each method's commonest tracebacks."""
+    keys = ["method", "status", "scenario", "replicate", "message", "traceback", "warnings"]
+    cells = legend.scores.record.scores.reindex(columns=keys, fill_value="")
+    noted = (cells["status"] != "ok") | (cells["warnings"].notna() & (cells["warnings"] != ""))
+    cells = cells[noted & cells["method"].isin(legend.records)]
+    if cells.empty:
+        return []
+    cells = cells.astype(object).where(cells.notna(), "").sort_values(keys[:4])
+    lost, warned = cells[cells["status"] != "ok"], cells["status"] == "ok"
+    cells.loc[warned, "status"], cells.loc[warned, "message"] = "warned", cells["warnings"]
+    frame = cells.groupby(["method", "status"], as_index=False).agg(
         cells=("replicate", "size"), scenarios=("scenario", "nunique"), message=("message", "first")
     )
     columns = [legend.column(), Column.text("status", "Status"), Column("cells", "Cells", whole)]
-    columns += [Column("scenarios", "Scenarios", whole), _FIRST_MESSAGE]
-    note = "The run's results.csv has the status and message of every cell."
-    blocks: list[Block] = [legend.table("failures", "Cells with no score", frame, columns, note)]
+    columns += [Column("scenarios", "Scenarios", whole)]
+    columns += [Column("message", "First message", lambda text: text[:300], numeric=False)]
+    note = "A cell that warned is scored like any other. The run's results.csv has every message."
+    blocks: list[Block] = [legend.table("failures", "Cells with no score or a warning", frame, columns, note)]
     for label, cells in lost[lost["status"] != "skipped"].groupby("method"):
         texts = cells["traceback"].where(cells["traceback"] != "", cells["message"])
         kinds = sorted(cells.groupby(texts, sort=False), key=lambda kind: -len(kind[1]))
@@ -51,80 +55,53 @@ def failures(record: RunRecord, legend: Legend) -> Section:
             summary = f"{label}: {first['status']} in {counted(len(same), 'cell')}, {where}"
             cut = "...\n" if len(text) > _TRACEBACK_LENGTH else ""
             blocks.append(Details(summary, [Code(cut + text[-_TRACEBACK_LENGTH:])]))
-        if len(kinds) > _TRACEBACKS_A_METHOD:
-            blocks.append(
-                f"{label} has {counted(len(kinds) - _TRACEBACKS_A_METHOD, 'more distinct traceback')}."
-            )
-    return Section("Failures", blocks)
+    return blocks
 
 
-def warnings(record: RunRecord, legend: Legend) -> Section:
-    """The methods that warned, as of a fit that did not converge, although their cells have scores."""
-    scores = record.scores.reindex(columns=["method", "status", "warnings"])
-    warned = scores[(scores["status"] == "ok") & scores["warnings"].notna() & (scores["warnings"] != "")]
-    if warned.empty:
-        return Section("Warnings", [])
-    frame = warned.groupby("method", as_index=False).agg(
-        cells=("status", "size"), message=("warnings", "first")
-    )
-    columns = [legend.column(), Column("cells", "Cells", whole), _FIRST_MESSAGE]
-    note = "These cells are scored like any other. The run's results.csv has every warning."
-    return Section("Warnings", [legend.table("warnings", "Cells that gave warnings", frame, columns, note)])
+def citation(manifest: Manifest) -> str:
+    """A sentence for a paper, which says what was run."""
+    release = f"survite-bench {manifest.versions.get('survite-bench', '')}".strip()
+    study = f"the study {manifest.title}" + f", which extends {manifest.extends}," * bool(manifest.extends)
+    size = f"{counted(len(manifest.scenarios), 'scenario')} and {counted(manifest.replicates, 'replicate')}"
+    return f"Methods were compared on {study} of {release}, with {size}."
 
 
-def reproduce(metric: PooledMetric, legend: Legend, files: Sequence[str]) -> Section:
-    """The command, the files, the statistics in brief, and every setting and version."""
-    manifest = metric.scores.manifest
-    blocks: list[Block] = [Code(manifest.command)] if manifest.command else []
-    blocks.append(Files({name: FILES[name] for name in files} | {"pairs.csv": "every paired comparison"}))
-    if manifest.real_outcomes:
-        replicate = "split of each trial"
-        caution = (
-            "Replicates share their patients, so variances across them have the correction of Nadeau and "
-            "Bengio (2003). No method sees the held-out outcomes."
-        )
-    else:
-        replicate = "draw, split"
-        caution = (
-            f"Where scenarios are pooled, a cell's relative PEHE counts as no less than {1 / BOUND:g} and no "
-            f"more than {BOUND}. No method sees the true effects."
-        )
-    blocks.append(
-        f"A replicate is a fresh {replicate} and initialisation, shared by all methods. Scores are averaged "
-        f"within each {metric.unit}, and intervals and paired t tests run across {metric.unit}s. Holm's "
-        "correction holds the chance of any false claim among a metric's pairs to 5%, and no claim is made "
-        f"with fewer than {MINIMUM_UNITS} {metric.unit}s. {caution}"
-    )
-    methods = [
-        (each.label, each.name, _settings(each.params), each.fingerprint[:12]) for each in manifest.methods
-    ]
-    frame = pd.DataFrame(methods, columns=["method", "plugin", "parameters", "fingerprint"])
-    columns = [
-        legend.column(),
-        *(Column.text(key, key.title()) for key in ("plugin", "fingerprint", "parameters")),
-    ]
-    blocks.append(Details("Methods", [legend.table("methods", "Methods", frame, columns)]))
+def commands(manifest: Manifest) -> list[Block]:
+    """What gives these scores again from an empty folder, and what that needs beyond an install."""
+    fitted = [each for each in manifest.methods if not each.borrowed]
+    outside = [each for each in fitted if each.name not in (SELECTORS if each.is_selector else METHODS)]
+    run, blocks = f"survite-bench run {manifest.title}", list[Block]()
+    if manifest.published:
+        lines = [f"survite-bench report published:{manifest.title}  # this report, with no fit"]
+        lines += [f"{run}  # fits the built-in rows again"]
+        labels = shlex.quote(",".join(each.label for each in outside))
+        blocks = [Code("\n".join(lines + [f"{run} --methods {labels} --against published"] * bool(outside)))]
+    elif manifest.command:
+        lines = [f"{each} " for each in (manifest.command, *manifest.merged_commands)]
+        blocks = [
+            Code("\n".join(e.replace(f" {manifest.study} ", f" {manifest.title} ", 1).strip() for e in lines))
+        ]
+        blocks += ["The study's own file must be in the folder."] * (manifest.version is None)
+    if blocks and outside:
+        where = "the repository's folder methods/" if manifest.published else "their plugins or predictions"
+        blocks.append(f"These rows are not built in, and need {where}: {joined([e.label for e in outside])}.")
+    # A wrapper's summary names its function as R does, in ``package::function``.
+    in_r = {each.label: name for each in outside for name in re.findall(r"``([\w.]+)::", each.summary)}
+    return blocks + [f"{label} needs R, with the package {name}." for label, name in in_r.items()]
 
-    scenarios = [
-        (each.name, each.dataset, str(each.version), each.family, str(each.estimand), _settings(each.params))
-        for each in manifest.scenarios
-    ]
-    keys = ["scenario", "generator", "version", "family", "estimand", "parameters"]
-    blocks.append(_listing("generators", "Generators", scenarios, keys))
+
+def reproduce(legend: Legend, files: Sequence[str]) -> list[Block]:
+    """The sentence to cite, the commands, the files, and every setting and version."""
+    manifest = legend.scores.manifest
     run = manifest.model_dump(include={"replicates", "seed", "tuning_trials", "timeout", "threads", "device"})
     settings = [
-        (key, as_text(value))
+        {"name": key, "value": as_text(value)}
         for part in (run, manifest.machine, manifest.versions)
         for key, value in part.items()
     ]
-    blocks.append(_listing("settings", "Settings, machine and versions", settings, ["name", "value"]))
-    return Section("Reproduce", blocks)
-
-
-def _listing(name: str, title: str, rows: list[Any], keys: list[str]) -> Details:
-    frame = pd.DataFrame(rows, columns=keys)
-    return Details(title, [Table(name, title, frame, [Column.text(key, key.title()) for key in keys])])
-
-
-def _settings(params: dict[str, Any]) -> str:
-    return as_settings(params) or "defaults"
+    return [
+        f"To cite it: “{citation(manifest)}”",
+        *commands(manifest),
+        Files({name: FILES[name] for name in files}),
+        listing(legend, "settings", "Settings, machine and versions", settings),
+    ]

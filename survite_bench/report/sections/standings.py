@@ -1,207 +1,193 @@
-"""The leaderboard, the pairs, the ranking within each teacher, and accuracy against cost."""
+"""The leaderboard and its figure, the focus against its rivals, the pairs, and the cost of a fit."""
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 
-from survite_bench.render.document import Block, Comparison, Details, PageOnly, Section, Switch
+from survite_bench.render.document import Block, Details, PageOnly
+from survite_bench.render.dots import Dot, Dots
+from survite_bench.render.latex import TWO_COLUMNS
 from survite_bench.render.table import Column, Table
-from survite_bench.render.text import counted, percent, whole
-from survite_bench.report import caveats, comparison, verdict, wording
+from survite_bench.render.text import counted, percent, significant, whole
+from survite_bench.report import breakdown, paper_table, wording
 from survite_bench.report.legend import Legend
 from survite_bench.report.ranking import Ranking
+from survite_bench.report.scores import BASELINES
 
-# The first screen has room for this many methods.
-LEADERS = 12
 _OPEN_PAIRS = 28
-# Beyond this many, only the leader's pairs are listed. pairs.csv and the view of two methods have them all.
+# Beyond this many, the page leaves the list to pairs.csv and the view of two methods.
 _LISTED_PAIRS = 465
-_LETTERS = 26
+_MANY_REPLICATES = 1000
+_REFERENCES = {
+    "oracle": "predicts the true effects",
+    "constant": "predicts their mean",
+    "zero": "predicts no effect",
+    "best_candidate": "is the truly best candidate",
+    "random_pick": "is the mean over the candidates",
+}
 
 
-def leaderboard_table(ranking: Ranking, legend: Legend, *, brief: bool = False) -> Table:
-    """Tabulate the leaderboard. `brief` keeps the columns that fit a terminal."""
-    metric, board = ranking.metric, ranking.leaderboard
-    rows = board.to_dict("records")
-    frame = board.assign(
-        rank_interval=[_rank_interval(row["rank_low"], row["rank_high"]) for row in rows],
-        note=["" if row["reference"] else caveats.shortfall(row) for row in rows],
-    )
-    columns = [Column("rank", "#" if brief else "Rank", whole, missing=""), legend.column()]
+def leaderboard(ranking: Ranking, legend: Legend, *, twins: bool = True, brief: bool = False) -> Table:
+    """Tabulate the leaderboard, focus first, with or without `twins`. `brief` fits a terminal."""
+    metric, scores, board = ranking.metric, ranking.scores, ranking.leaderboard
+    labels = legend.focus_first(label for label in ranking.order if twins or label not in scores.twins)
+    frame = board.iloc[[ranking.order.index(label) for label in labels]]
     title = legend.name(metric.name, metric.title)
+    columns = [Column("rank", "#", whole, missing=""), legend.column()]
     columns.append(metric.column(metric.key, title + " (95% interval)" * (not brief)))
-    replicates = counted(ranking.scores.manifest.replicates, "replicate")
     note = (
         f"{metric.definition} {'Geometric mean' if metric.ratios else 'Mean'} over "
-        f"{counted(metric.used.sum(), 'scenario')} and {replicates}, "
+        f"{counted(metric.used.sum(), 'scenario')} and {counted(scores.manifest.replicates, 'replicate')}, "
         f"with intervals across {metric.unit}s."
     )
-    tested = metric.claims and bool(ranking.ranked)
-    if tested:
-        lettered = len(ranking.groups) <= _LETTERS
-        baseline = ranking.scores.baseline
-        columns += [Column.text(f"against_{baseline}", f"vs {baseline}")] * (baseline in ranking.tested)
-        columns += [Column("rank_interval", "Rank interval", str)] * (not (brief and lettered))
-        columns += [Column.text("tie_group", "Ties")] * lettered
-        note += " Methods that share a letter under Ties cannot be told apart." * lettered
-        note += " Tests and rank intervals are corrected for all comparisons; a score's interval is not."
-    if frame["tuning_trials"].any():
-        columns.append(Column("tuning_trials", "Trials", lambda trials: whole(trials) if trials else ""))
-        note += " Trials is a row's tuning budget."
+    added: dict[str, object] = {}
+    for part in [] if brief else breakdown.by_tag(metric, *breakdown.BESIDE):
+        key = f"{part.grouping}: {part.name}"
+        added[key] = metric.restored(part.means[scores.positions(labels)])
+        columns.append(Column(key, key.capitalize(), metric.format))
+    if metric.claims and ranking.ranked:
+        columns += [Column.text(f"against_{name}", f"vs {name}") for name in ranking.baseline]
+        ranks = (dict.fromkeys(ranking.ranks.get(label, ())[1:]) for label in labels)
+        added["rank_interval"] = [
+            "★ " * (label in ranking.could_be_best) + " to ".join(map(str, ends))
+            for label, ends in zip(labels, ranks, strict=True)
+        ]
+        columns.append(Column("rank_interval", "Rank interval", str))
+        note += " ★ could be the best." * bool(ranking.could_be_best)
+        note += " Tests and rank intervals are corrected for their families; a score's interval is not."
     extra = {
         metric.name: Column(metric.name, "Mean"),
         "pehe": Column("pehe", "PEHE"),
         "ate_error": Column("ate_error", "ATE error"),
         "interval_coverage": Column("interval_coverage", "Interval coverage", percent, missing=""),
         "fit_seconds": Column("fit_seconds", "Fit (s)", missing=""),
-        "tuning_seconds": Column("tuning_seconds", "Tuning (s)", missing=""),
     }
-    if brief:
-        keys = ["pehe"] * (not tested) + ["fit_seconds"] * (not (tested and frame["note"].any()))
-        extra = {key: extra[key] for key in keys}
-    columns += [
-        each for key, each in extra.items() if key != metric.key and key in frame and frame[key].notna().any()
-    ]
-    if frame["bounded"].any() and not brief:
-        columns.append(Column("bounded", "Bounded cells", lambda cells: whole(cells) if cells else ""))
-    if frame["note"].any():
+    keys = ["pehe", "fit_seconds"] * (not metric.claims) if brief else extra
+    columns += [extra[key] for key in keys if key != metric.key and key in frame and frame[key].notna().any()]
+    if any(adapters := [getattr(scores.records.get(label), "adapter", "") for label in labels]) and not brief:
+        added["adapter"] = [each.replace("_", " ") for each in adapters]
+        columns.append(Column.text("adapter", "Competing event"))
+    if len(ranking.ranked) < len(ranking.methods):
+        added["note"] = [
+            "" if row["reference"] else wording.shortfall(row) for row in frame.to_dict("records")
+        ]
         columns.append(Column.text("note", "Unranked"))
         note += " An unranked method's score covers only some cells, and is not comparable."
-    return legend.table(
-        "leaderboard", f"Leaderboard of the {ranking.scores.manifest.study} study", frame, columns, note
-    )
+    note += " Ranks count the tuned rows too." * bool(scores.twins)
+    meanings = [f"{label} {_REFERENCES[label]}" for label in scores.manifest.references]
+    note += f" {'; '.join(meanings)}."
+    note = " ".join([note, *wording.chosen_afterwards(scores)])
+    frame, caption = frame.assign(**added), f"Leaderboard on {metric.noun}"
+    return legend.table("leaderboard", caption, frame, columns, note, width=TWO_COLUMNS, portable=True)
 
 
-def _rank_interval(low: int | None, high: int | None) -> str:
-    return "" if pd.isna(low) else str(low) if low == high else f"{low} to {high}"
-
-
-def figure(ranking: Ranking, legend: Legend, top: int | None = None) -> list[Block]:
-    """The leaderboard's figure, or that of its `top` rows. There is none if no method has a score."""
-    from survite_bench.render import style
-    from survite_bench.report import figures
-
-    if figures.plotted(ranking)["reference"].all():
-        return []
-    name, which = ("leaderboard", "each method") if top is None else ("main", f"the first {top} rows")
-    caption = f"Bars are 95% intervals across {ranking.metric.unit}s."
-    caption += " Two that overlap may still differ, since tests are paired."
-    return [
-        style.picture(
-            figures.leaderboard(ranking, legend, top), name, f"{ranking.metric.title} of {which}", caption
+def figure(ranking: Ranking, legend: Legend) -> Dots:
+    """Each method's score and interval, and what is decided about it."""
+    metric, scores = ranking.metric, ranking.scores
+    against = paper_table.anchor(ranking, legend)
+    marks, key = paper_table.marks(ranking, against)
+    tested = metric.claims and bool(ranking.baseline and ranking.ranked)
+    outcomes = ranking.outcomes(ranking.ranked, scores.baseline) if tested else {}
+    reach = dict(zip(ranking.ranked, zip(*ranking.reach[1:], strict=True), strict=True)) if tested else {}
+    rows = []
+    for label in ranking.methods:
+        value, low, high = (float(each[scores.row[label]]) for each in ranking.score)
+        if not math.isnan(value):
+            name = legend.shown(label) + " (unranked)" * (label not in ranking.ranked)
+            dot = Dot(name, value, low, high, text=f"{metric.format(value)} {marks.get(label, '')}".strip())
+            dot = replace(dot, reach=reach.get(label, dot.reach), strong=legend.stands_out(label))
+            filled = outcomes.get(label, "undecided") != "undecided" or not tested
+            rows.append(replace(dot, filled=filled, tags=legend.tags([label]), extra=label in scores.twins))
+    baseline = legend.name(scores.baseline, BASELINES[scores.baseline])
+    caption = f"{metric.definition} Bars are 95% intervals across {metric.unit}s."
+    if tested:
+        caption += (
+            f" A point is filled if it is shown to differ from the {baseline}: its thin line then misses it."
         )
+    caption += f" {key.replace('{}', legend.name(against or ''))} {legend.key(ranking.methods)}"
+    line = float(ranking.score.value[scores.row[scores.baseline]]) if ranking.baseline else math.nan
+    title = legend.name(metric.name, f"{metric.title} ({metric.direction})")
+    return Dots("main", title, caption.strip(), rows, metric.ratios, line, baseline * bool(ranking.baseline))
+
+
+def rivals(ranking: Ranking, legend: Legend) -> list[Block]:
+    """Each focus row against every other tested row."""
+    metric = ranking.metric
+    frames = [ranking.against(label, [e for e in ranking.tested if e != label]) for label in ranking.focus]
+    if not any(map(len, frames)):
+        return []
+    columns = [
+        legend.column("rival", "Rival"),
+        *[legend.column()] * (len(frames) > 1),
+        *metric.test_columns(),
+    ]
+    note = (
+        f"The {metric.gap} is the method's {metric.noun} {'over' if metric.ratios else 'less'} its rival's."
+    )
+    note = " ".join([note, *(wording.untested(metric) or ["Each interval is for one pair alone."])])
+    caption = f"{wording.names(map(legend.name, ranking.focus))} against each rival"
+    return [
+        legend.table("focus", caption, pd.concat(frames, ignore_index=True), columns, note, portable=True)
     ]
 
 
-def leaderboard(rankings: list[Ranking], legend: Legend, *, with_figure: bool) -> Section:
-    """The leaderboard on each metric of the switch, and the figure of the first."""
-    views: dict[str, list[Block]] = {}
-    for ranking in rankings:
-        found = [*verdict.standings(ranking), *caveats.left_out(ranking)]
-        said: list[Block] = [" ".join(found)] if views and ranking.scores.finished else []
-        views[ranking.metric.name] = [*said, leaderboard_table(ranking, legend)]
-    if with_figure:
-        views[rankings[0].metric.name].append(PageOnly(figure(rankings[0], legend)))
-    references = (
-        "The references are oracle (the true effects), constant (the best single effect for everyone) and "
-        "zero (no effect for anyone)."
-    )
-    if rankings[0].scores.manifest.real_outcomes:
-        references = "The reference is zero (no effect for anyone). Real patients' true effects are unknown."
-    return Section("Leaderboard", [Switch(views), references])
-
-
-def two_methods(rankings: list[Ranking], legend: Legend) -> Section:
-    """The page's view of any two methods. It starts with the leader and its best rival."""
-    first = rankings[0]
-    chosen = first.methods[0], first.best_rival() or [*first.methods, first.scores.baseline][1]
-    return Section("Two methods", [Comparison(comparison.page_data(rankings, legend, chosen))])
-
-
-def teachers(rankings: list[Ranking], legend: Legend) -> Section:
-    """The ranking within each teacher's scenarios, on each metric."""
-    if not rankings[0].by_teacher:
-        return Section("By teacher", [])
-    views = {each.metric.name: [_by_teacher(each, legend)] if each.by_teacher else [] for each in rankings}
-    opening = (
-        "A teacher is the model that was fitted to a real cohort and then serves as the truth. It can favour "
-        "methods that resemble it, so each teacher's scenarios are also ranked on their own."
-    )
-    return Section("By teacher", [opening, Switch(views)])
-
-
-def _by_teacher(ranking: Ranking, legend: Legend) -> Table:
-    frame, columns = {"method": ranking.methods}, [legend.column()]
-    for teacher, part in ranking.by_teacher.items():
-        metric, board = part.metric, part.leaderboard.set_index("method").loc[ranking.methods]
-        frame |= {
-            f"{teacher}_{key}": board[key].array
-            for key in ("rank", metric.key, "low", "high", "rank_low", "rank_high")
-        }
-        columns.append(Column(f"{teacher}_rank", f"{teacher}: rank", whole, missing=""))
-        columns.append(metric.column(f"{teacher}_{metric.key}", f"{teacher}: {metric.noun}", f"{teacher}_"))
-    note = f"{metric.definition} With 95% intervals across {metric.unit}s, in the leaderboard's order."
-    return legend.table(
-        "teachers", f"{ranking.metric.title} within each teacher", pd.DataFrame(frame), columns, note
-    )
-
-
-def pairs(ranking: Ranking, legend: Legend) -> Section:
-    """Every pair on the report's metric, and again with families as units where replicates were."""
-    from survite_bench.render import style
-    from survite_bench.report import matrices
-
-    metric, frame, blocks = ranking.metric, ranking.pairs, list[Block]()
-    if frame.empty:
-        return Section("Pairs", [])
-    if len(ranking.ranked) > 1:
-        caption = f"Each row's score {'divided by' if metric.ratios else 'less'} each column's"
-        caption += ": blue favours the row." if metric.directed else "."
-        caption += " A star or dot marks a decided pair." * metric.claims
-        title = f"{metric.gap.capitalize()}s of {metric.noun}"
-        blocks.append(PageOnly([style.picture(matrices.pairs(ranking, legend), "pairs", title, caption)]))
+def pairs(ranking: Ranking, legend: Legend) -> list[Block]:
+    """Every pair, and again with families as units where replicates were."""
+    metric, frame = ranking.metric, ranking.pairs
+    if not 0 < len(frame) <= _LISTED_PAIRS:
+        return []
     who = [legend.column(), legend.column("rival", "Rival")]
-    columns = [*who, *metric.test_columns(), Column("win_probability", "Win probability", percent)]
-    columns += [Column("scenarios_won", f"Scenarios won of {metric.used.sum()}", whole)] * bool(
-        metric.used.sum() > 1
+    columns = [*who, *metric.test_columns(), *[Column.text("tested_in", "Family")] * metric.claims]
+    columns.append(Column("win_probability", "Draws won", percent))
+    if metric.used.sum() > 1:
+        columns.append(Column("scenarios_won", f"Scenarios won of {metric.used.sum()}", whole))
+    corrected = (
+        f"A p-value is corrected for its family, so an interval may miss {metric.ratios:d} while undecided."
     )
-    note = (
-        f"Intervals are for one pair at a time, and p-values are corrected for all {len(frame):,}, so an "
-        f"interval may exclude {int(metric.ratios)} while its pair is undecided."
-        if metric.claims
-        else f"Nothing is tested, because {metric.why_no_claims}."
-    )
-    note += " The win probability is the share of draws in which the method was ahead."
+    (note,) = wording.untested(metric) or [corrected]
     if metric.replicates_decide:
-        columns.append(Column("replicates_needed", "Replicates to decide", wording.replicates, missing=""))
+        columns.append(Column("replicates_needed", "Replicates to decide", _replicates, missing=""))
         note += " The replicates are the total for an 80% chance of a decision, if the estimate is true."
-    summary = f"All {len(frame):,} pairs"
-    if len(frame) > _LISTED_PAIRS:
-        frame, summary = frame[frame["method"] == ranking.ranked[0]], "The leader's pairs"
-        note += " Only the leader's pairs are listed; pairs.csv has them all."
     table = legend.table("pairs", f"Paired comparisons of {metric.noun}", frame, columns, note)
-    blocks.append(table if len(frame) <= _OPEN_PAIRS else Details(summary, [table]))
+    blocks: list[Block] = [
+        table if len(frame) <= _OPEN_PAIRS else Details(f"All {len(frame)} pairs", [table])
+    ]
     if len(metric.families) > 1 and not metric.by_family:
-        note = f"Each family counts once: {wording.names(metric.families, 20)}."
+        note = f"Each family counts once: {wording.names(metric.families, 20)}. A claim takes ten."
         part, columns = frame.filter(regex="^(method|rival|family_.*)$"), who + metric.test_columns("family_")
         table = legend.table(
             "pairs-by-family", "Pairs, with generator families as units", part, columns, note
         )
         blocks.append(Details("Would it hold on unseen kinds of data?", [table]))
-    return Section("Pairs", blocks)
+    return blocks
 
 
-def cost(ranking: Ranking, legend: Legend) -> Section:
-    """Accuracy against time."""
-    from survite_bench.render import style
-    from survite_bench.report import figures
+def _replicates(needed: float) -> str:
+    """A forecast, which is too rough for more than two digits."""
+    return f">{_MANY_REPLICATES:,}" if needed > _MANY_REPLICATES else whole(float(f"{needed:.2g}"))
 
-    timed = list(figures.timed(ranking)["method"])
-    if not timed:
-        return Section("Cost", [])
-    caption = f"Mean time of one fit and any tuning, on {counted(ranking.scores.manifest.threads, 'thread')}."
-    caption += " The grey steps give the best score to be had within each time." * ranking.metric.directed
-    untimed = [label for label in ranking.ranked if label not in timed]
-    caption += f" Not timed on this machine: {wording.names(untimed)}." if untimed else ""
-    title = f"{ranking.metric.title} against time"
-    return Section("Cost", [style.picture(figures.cost(ranking, legend), "cost", title, caption)])
+
+def seconds(ranking: Ranking) -> dict[str, float]:
+    """The mean time of a fit and any tuning, for the ranked methods that were timed."""
+    board = ranking.leaderboard[: len(ranking.ranked)]
+    total = board["fit_seconds"].to_numpy() + np.nan_to_num(board.get("tuning_seconds", 0))
+    return {label: time for label, time in zip(ranking.ranked, total.tolist(), strict=True) if time > 0}
+
+
+def cost(ranking: Ranking, legend: Legend) -> list[Block]:
+    """Each method's time, in the order of its score."""
+    rows, times = [], seconds(ranking)
+    for (label, time), fastest in zip(times.items(), np.minimum.accumulate([*times.values()]), strict=True):
+        dot = Dot(legend.shown(label), time, text=significant(time, 2), filled=time == fastest)
+        rows.append(replace(dot, strong=legend.stands_out(label), tags=legend.tags([label])))
+    caption = (
+        f"On {counted(ranking.scores.manifest.threads, 'thread')}, in the order of {ranking.metric.noun}. "
+        "A point is filled if no method that ranks higher is as fast."
+    )
+    untimed = len(ranking.ranked) - len(times)
+    caption += f" Not timed on this machine: {counted(untimed, 'method')}." * bool(untimed)
+    return [PageOnly([Dots("cost", "Seconds to fit, with any tuning", caption, rows, True)])] if rows else []

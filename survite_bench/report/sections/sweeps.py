@@ -8,10 +8,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from survite_bench.render.document import Block, Bullets, Details, PageOnly, Section, Switch
+from survite_bench.render.document import Block, Bullets, Details, Fixed, PageOnly, Picture, Switch
 from survite_bench.render.table import Column, Table
 from survite_bench.render.text import joined, slug
-from survite_bench.report import sweep_findings
+from survite_bench.report import findings, wording
 from survite_bench.report.ranking import Ranking
 from survite_bench.report.sweeps import POOLED, SPLIT, Sweep
 
@@ -20,20 +20,16 @@ _CROSSED_DIALS = 3
 _FIGURES_IN_MARKDOWN = 2
 
 
-def main_figure(question: list[Sweep]) -> list[Block]:
+def main_figure(sweep: Sweep) -> Picture:
     """The curves of the study's main sweep."""
     from survite_bench.render import style
     from survite_bench.report import sweep_figures
 
-    return [
-        style.picture(
-            sweep_figures.curves(sweep, changes=False),
-            "main",
-            f"{sweep.metric.title} by {sweep.subject}",
-            _caption(sweep, []),
-        )
-        for sweep in question[:1]
-    ]
+    title, caption = (
+        f"{sweep.metric.title} by {sweep.subject}",
+        f"{sweep.metric.definition} {_caption(sweep, [])}",
+    )
+    return style.picture(sweep_figures.curves(sweep, changes=False), "main", title, caption)
 
 
 def _caption(sweep: Sweep, sweeps: list[Sweep]) -> str:
@@ -41,74 +37,45 @@ def _caption(sweep: Sweep, sweeps: list[Sweep]) -> str:
     means = "Geometric means" if sweep.metric.ratios else "Means"
     caption = f"{means} with 95% intervals across {sweep.metric.unit}s."
     caption += f" Averaged over {joined(others)}." if others and not sweep.of_method else ""
-    return caption + " Dashed lines are predictions clipped to the rules." * bool(len(sweep.controls))
+    dashed = f" {wording.RULES} A dashed line is a method's own clipped control, in its colour."
+    return caption + dashed * bool(sweep.rule_users or len(sweep.controls))
 
 
-def gains(sweeps: list[Sweep]) -> list[Block]:
-    """For each dial of the prior, a table of each prior-using method's change by level and group."""
-    tables: dict[tuple[str, ...], list[Sweep]] = {}
-    for sweep in sweeps:
-        if sweep_findings.prior_users(sweep):
-            tables.setdefault((sweep.name, sweep.metric.name, *sweep.levels), []).append(sweep)
-    return [_gains(same, f"prior-gains-{number}") for number, same in enumerate(tables.values(), start=1)]
-
-
-def _gains(sweeps: list[Sweep], name: str) -> Table:
-    first, rows = sweeps[0], []
-    for sweep in sweeps:
-        for label in sweep_findings.prior_users(sweep):
-            changes = sweep.curves[sweep.curves["method"] == label].dropna(subset="change")
-            row = {"method": label, "group": sweep.group}
-            row |= {
-                f"at {each['level']}": sweep_findings.change_text(sweep, each)
-                for _, each in changes.iterrows()
-            }
-            contest = sweep_findings.against_clipping(sweep, label) or {}
-            rows.append(row | {key: ", ".join(levels) or "none" for key, levels in contest.items()})
-    frame = pd.DataFrame(rows).sort_values("method", kind="stable")
-    columns = [first.legend.column(), *[Column.text("group", "Scenario")] * (len(sweeps) > 1)]
-    columns += [Column(f"at {level}", level, str) for level in first.levels if f"at {level}" in frame]
-    if "beats" in frame:
-        columns += [Column.text("beats", "Beats clipping at"), Column.text("loses", "Loses to clipping at")]
-    note = (
-        "* marks a decided change. Clipping is a method fitted with no rules, whose predictions are then "
-        "clipped to them. Each scenario's tests are corrected among themselves."
-    )
-    caption = f"Change in {first.metric.noun} from {first.name} {first.levels[0]}"
-    return first.legend.table(name, caption, frame, columns, note if first.metric.claims else "")
-
-
-def section(sweeps: list[Sweep], question: list[Sweep], rankings: list[Ranking]) -> Section:
+def section(sweeps: list[Sweep], question: list[Sweep], rankings: list[Ranking]) -> list[Block]:
     """Each sweep's findings, curves and tables, then heat maps over pairs of dials."""
+    if not sweeps:
+        return []
     from survite_bench.render import style
     from survite_bench.report import sweep_figures
 
     blocks: list[Block] = []
     for number, sweep in enumerate(sweeps, start=1):
-        stem = f"sweep-{number}-{slug(sweep.name)}".rstrip("-")
-        if sweep not in question and (found := sweep_findings.findings(sweep)):
-            blocks.append(Bullets(found))
+        stem, own = f"sweep-{number}-{slug(sweep.name)}".rstrip("-"), list[Block]()
+        if sweep not in question and sweep.numeric and sweep.metric.claims:
+            sentences = wording.trend(sweep, findings.trend(sweep))
+            own.append(Bullets(sentences, sweep.legend.named_in(sentences)))
         caption = f"{_caption(sweep, sweeps)} Below: the paired change from the first level."
-        caption += " A lost cell leaves its level blank."
-        curves = style.picture(sweep_figures.curves(sweep), stem, f"Sweep of {sweep.subject}", caption)
-        blocks.append(curves if number <= _FIGURES_IN_MARKDOWN else PageOnly([curves]))
+        curves = Fixed(
+            [style.picture(sweep_figures.curves(sweep), stem, f"Sweep of {sweep.subject}", caption)]
+        )
+        own.append(curves if number <= _FIGURES_IN_MARKDOWN else PageOnly([curves]))
         if sweep.split:
-            caption = (
-                "Means with 95% intervals. A higher coverage moves patients from the lower panel to the "
-                "upper, so compare methods within a level."
-            )
+            caption = "Coverage moves patients between the panels, so compare methods within a level."
             title = f"Covered and uncovered patients, by {sweep.subject}"
-            blocks.append(
-                PageOnly([style.picture(sweep_figures.split(sweep), f"{stem}-covered", title, caption)])
+            own.append(
+                PageOnly(
+                    [Fixed([style.picture(sweep_figures.split(sweep), f"{stem}-covered", title, caption)])]
+                )
             )
-        views = {
-            each.metric.name: [_means(replace(sweep, asked=each.metric.record), stem)] for each in rankings
-        }
-        blocks.append(PageOnly([Switch(views)]))
-        blocks.append(Details(f"Paired changes by {sweep.subject}", [_levels(sweep, stem)]))
+        own.append(Details(f"Paired changes by {sweep.subject}", [_levels(sweep, stem)]))
         if len(sweep.controls):
-            blocks.append(Details(f"Against clipping, by {sweep.subject}", [_controls(sweep, stem)]))
-    return Section("Sweeps", blocks + _heat_maps(sweeps, rankings[0].methods))
+            own.append(Details(f"Against clipping, by {sweep.subject}", [_controls(sweep, stem)]))
+        views = {
+            each.metric.name: [PageOnly([_means(replace(sweep, asked=each.metric.record), stem)])]
+            for each in rankings
+        }
+        blocks.append(Switch(views | {rankings[0].metric.name: [*own, *views[rankings[0].metric.name]]}))
+    return [*blocks, Fixed(_heat_maps(sweeps, rankings[0].methods))]
 
 
 def _heat_maps(sweeps: list[Sweep], methods: list[str]) -> list[Block]:
@@ -159,7 +126,7 @@ def _levels(sweep: Sweep, stem: str) -> Table:
         *tests[2:],
         *(Column(name, SPLIT[name]) for name in sweep.split),
     ]
-    note = "With 95% intervals. Any p-values are corrected for all the changes in this table."
+    note = "With 95% intervals. Any p-values are corrected for all the run's changes along this sweep."
     return sweep.legend.table(stem, f"Sweep of {sweep.subject}", sweep.curves, columns, note)
 
 
@@ -171,8 +138,8 @@ def _controls(sweep: Sweep, stem: str) -> Table:
         *sweep.metric.test_columns(),
     ]
     note = (
-        "A method has learned something from the rules only if it beats clipping predictions to them. Any "
-        "p-values are corrected for all the rows of this table."
+        "A method has learned something from the rules only if it beats its own clipped control. Any "
+        "p-values are corrected for all the run's comparisons of this kind."
     )
     caption = f"Learning from rules, or imposing them: {sweep.metric.noun}"
     return sweep.legend.table(f"{stem}-controls", caption, sweep.controls, columns, note)

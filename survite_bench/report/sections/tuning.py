@@ -1,83 +1,84 @@
-"""What tuning chose, and what it gained."""
+"""What tuning tried and chose, and what it gained."""
 
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 
 import pandas as pd
 
-from survite_bench.render.document import Block, Details, Section
+from survite_bench.render.document import Block, Details
 from survite_bench.render.table import Column, Table
-from survite_bench.render.text import percent, whole
+from survite_bench.render.text import percent, significant, whole
 from survite_bench.report.legend import Legend
 from survite_bench.report.ranking import Ranking
 from survite_bench.report.sweeps import as_text
 
-_WINNERS_A_METHOD = 3
+_SETTINGS_A_METHOD = 3
 
 
-def section(ranking: Ranking, legend: Legend) -> Section:
-    """Each tuned row against its untuned twin, and the settings that won most often."""
-    tuned = [label for label in ranking.methods if legend.records[label].tuning_trials]
-    if not tuned:
-        return Section("Tuning", [])
-    blocks: list[Block] = [_gains(ranking, legend, tuned)]
-    if len(winners := _winners(ranking.scores.record.tuning, tuned)):
-        columns = [
-            legend.column(),
-            Column("share", "Share of cells", percent),
-            Column.text("settings", "Settings"),
-        ]
-        note = f"The {_WINNERS_A_METHOD} commonest of each row. Tuning never sees the test rows."
-        table = legend.table("tuning-winners", "The settings that won", winners, columns, note)
-        blocks.append(table if len(tuned) <= 4 else Details("The settings that won", [table]))
-    return Section("Tuning", blocks)
-
-
-def _gains(ranking: Ranking, legend: Legend, tuned: list[str]) -> Table:
-    metric, trials, rows = ranking.metric, ranking.scores.record.tuning, []
-    opposite = {metric.better: metric.worse, metric.worse: metric.better, "undecided": "undecided"}
-    for label in tuned:
-        own = trials[trials["method"] == label]
-        row = {"method": label, "tuning_trials": legend.records[label].tuning_trials}
-        row["kept"] = (own.loc[own["chosen"].astype(bool), "trial"] == 0).mean()
-        row["failed"] = own["loss"].isna().mean()
-        twin = legend.untuned(label)
-        if twin in ranking.ranked and label in ranking.ranked:
-            ahead = ranking.ranked.index(label) < ranking.ranked.index(twin)
-            pair = ranking.pair(label, twin) if ahead else ranking.pair(twin, label)
-            gap = metric.estimate(
-                ranking.units[ranking.scores.row[label]] - ranking.units[ranking.scores.row[twin]]
-            )
-            row |= zip((metric.gap, "low", "high"), map(float, gap), strict=True)
-            row |= {
-                "outcome": pair["outcome"] if ahead else opposite[pair["outcome"]],
-                "p_adjusted": pair["p_adjusted"],
-            }
+def section(ranking: Ranking, legend: Legend) -> list[Block]:
+    """Each tuned row against its untuned twin, and the settings that counted most."""
+    metric, scores = ranking.metric, ranking.scores
+    trials = dict(iter(scores.record.tuning.groupby("method", observed=True)))
+    rows, settings = [], []
+    for label in [label for label in ranking.methods if scores.records[label].tuning_trials]:
+        row = {"method": label, "tuning_trials": scores.records[label].tuning_trials}
+        if {label, twin := scores.untuned.get(label, "")} <= set(ranking.ranked):
+            row |= ranking.against(label, [twin]).iloc[0].to_dict()
+        if (own := trials.get(label)) is not None:
+            cells = (own["trial"] == 0).sum()
+            # Before candidates were averaged, the chosen one had all the weight.
+            weights = own.get("weight", own["chosen"]).fillna(own["chosen"]).astype(float) / cells
+            row |= {"tried": len(own) / cells, "kept": weights[own["trial"] == 0].sum()}
+            row["failed"] = own["loss"].isna().mean()
+            shares = weights.groupby(own["params"].astype(str).where(own["trial"] > 0, "{}")).sum()
+            settings += [
+                (label, share, _spelt(e)) for e, share in shares.nlargest(_SETTINGS_A_METHOD).items() if share
+            ]
         rows.append(row)
-    frame = pd.DataFrame(rows).dropna(axis=1, how="all")
+    if not rows:
+        return []
+    frame = pd.DataFrame(rows)
     columns = [
-        Column("tuning_trials", "Trials", whole),
-        *(metric.test_columns() if "low" in frame else []),
-        Column("kept", "Own settings won", percent),
+        legend.column(),
+        *metric.test_columns(),
+        Column("tuning_trials", "Budget", whole),
+        Column("tried", "Candidates tried", lambda mean: significant(mean, 2).removesuffix(".0")),
+        Column("kept", "Weight of its own settings", percent),
         Column("failed", "Trials failed", percent),
     ]
-    note = f"The {metric.gap} is of the tuned row's {metric.noun} against the same method's without tuning."
-    columns = [legend.column(), *(each for each in columns if each.key in frame)]
-    return legend.table("tuning", "Tuned rows", frame, columns, note * ("low" in frame))
+    note = (
+        f"A {metric.gap} is of {metric.noun} against the same method untuned. The rest are means over cells."
+    )
+    blocks: list[Block] = [
+        _table(legend, "tuning", "Tuned rows", frame, [e for e in columns if e.key in frame], note)
+    ]
+    if settings:
+        columns = [
+            legend.column(),
+            Column("share", "Mean weight", percent),
+            Column.text("settings", "Settings"),
+        ]
+        frame, title = (
+            pd.DataFrame(settings, columns=["method", "share", "settings"]),
+            "The settings that counted most",
+        )
+        blocks.append(Details(title, [_table(legend, "tuning-winners", title, frame, columns)]))
+    return blocks
 
 
-def _winners(trials: pd.DataFrame, tuned: list[str]) -> pd.DataFrame:
-    chosen, rows = trials[trials["chosen"].astype(bool)], []
-    for label in tuned:
-        own = chosen[chosen["method"] == label]
-        shares = own["params"].where(own["trial"] > 0, "{}").value_counts(normalize=True)
-        for params, share in (
-            shares.sort_index().sort_values(ascending=False, kind="stable")[:_WINNERS_A_METHOD].items()
-        ):
-            settings = [
-                f"{key} = {f'{value:.3g}' if isinstance(value, float) else as_text(value)}"
-                for key, value in json.loads(params).items()
-            ]
-            rows.append((label, share, ", ".join(settings) or "its own settings"))
-    return pd.DataFrame(rows, columns=["method", "share", "settings"])
+def _table(
+    legend: Legend, name: str, title: str, frame: pd.DataFrame, columns: list[Column], note: str = ""
+) -> Table:
+    """A tuned row is shown here whenever its untuned twin is."""
+    tags = [legend.tags([legend.scores.untuned.get(label, label)]) for label in frame["method"]]
+    return replace(legend.table(name, title, frame, columns, note), tags=tags)
+
+
+def _spelt(params: str) -> str:
+    settings = json.loads(params).items()
+    spelt = [
+        f"{key} = {f'{value:.3g}' if isinstance(value, float) else as_text(value)}" for key, value in settings
+    ]
+    return ", ".join(spelt) or "its own settings"

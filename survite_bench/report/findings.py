@@ -1,0 +1,192 @@
+"""What a run shows, as plain data. Nothing here is worded, and `wording` decides nothing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from survite_bench.report import breakdown
+from survite_bench.report.breakdown import Part
+from survite_bench.report.pooling import PooledMetric
+from survite_bench.report.ranking import Ranking
+from survite_bench.report.statistics import average, without_rounding
+from survite_bench.report.sweeps import Sweep
+
+NO_EFFECT = "invented_effect"
+
+
+class Gap(NamedTuple):
+    """A ratio or difference against the row or level that is named, and its test's outcome."""
+
+    name: str
+    size: float
+    outcome: str
+
+
+class Spot(NamedTuple):
+    """A method's score in some of the scenarios."""
+
+    place: str
+    method: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Standings:
+    """The answers that a ranking gives. All but `focus` and `margin` leave tuned twins aside.
+
+    Attributes
+    ----------
+    methods, leaders, could_be_best : list of str
+        Best first. Several lead only in an exact tie.
+    margin : Gap or None
+        The leader against the best different method or, if it is this benchmark's own, the best outside one.
+    focus : dict
+        Each focus row against every rival, the best first.
+    against_baseline : dict
+        The methods with each outcome.
+    regimes, beside : list of Spot
+        The best mean in each regime, and for each value of a tag that stands beside the headline.
+    weakest : Spot or None
+        The cohort or scenario in which the first focus row, or else the leader, does worst.
+    pivotal : list of Spot
+        The cohorts or scenarios without which another method would lead.
+    invented : dict
+        The size of each method's predictions where treatment does nothing, least first.
+    """
+
+    methods: list[str]
+    leaders: list[str]
+    could_be_best: list[str]
+    margin: Gap | None
+    focus: dict[str, list[Gap]]
+    against_baseline: dict[str, list[str]]
+    regimes: list[Spot]
+    beside: list[Spot]
+    weakest: Spot | None
+    pivotal: list[Spot]
+    match: breakdown.Match | None
+    invented: dict[str, float]
+
+
+def standings(ranking: Ranking) -> Standings | None:
+    """Read the answers off a ranking, if it ranks anything."""
+    metric, scores = ranking.metric, ranking.scores
+    methods = [label for label in ranking.ranked if label not in scores.twins] or ranking.ranked
+    if not methods:
+        return None
+    leader, others = scores.records[methods[0]], [scores.records[label] for label in ranking.ranked]
+    rivals = [each.label for each in others if leader.own and not each.own]
+    rivals = rivals or [each.label for each in others if each.name != leader.name] or methods[1:]
+    against: dict[str, list[str]] = {}
+    for label, outcome in ranking.outcomes(methods, scores.baseline).items() if ranking.baseline else ():
+        against.setdefault(outcome, []).append(label)
+    places = breakdown.by_place(metric) if metric.directed else []
+    return Standings(
+        methods,
+        [label for label in methods if ranking.ranks[label][0] == ranking.ranks[leader.label][0]],
+        [label for label in ranking.could_be_best if label in methods],
+        next(iter(_gaps(ranking, leader.label, rivals[:1])), None),
+        {label: _gaps(ranking, label, [e for e in ranking.ranked if e != label]) for label in ranking.focus},
+        against,
+        _winners(metric, methods, breakdown.by_tag(metric, breakdown.REGIME)),
+        _winners(metric, methods, breakdown.by_tag(metric, *breakdown.BESIDE)),
+        _weakest(ranking, [*ranking.focus, *methods][0], places),
+        _pivotal(metric, methods, places),
+        breakdown.patients_to_match(metric, methods),
+        invented(ranking, methods),
+    )
+
+
+def _gaps(ranking: Ranking, method: str, rivals: list[str]) -> list[Gap]:
+    rows = ranking.against(method, rivals)
+    return list(map(Gap, rivals, rows[ranking.metric.gap], rows["outcome"]))
+
+
+def _winners(metric: PooledMetric, methods: list[str], parts: list[Part]) -> list[Spot]:
+    found = []
+    for part in parts if metric.directed and len(methods) > 1 else ():
+        means = part.means[metric.scores.positions(methods)]
+        best = (metric.sign * means).argmin()
+        found.append(Spot(part.name, methods[best], float(metric.restored(means[best]))))
+    return found
+
+
+def _weakest(ranking: Ranking, method: str, places: list[Part]) -> Spot | None:
+    """Worst is judged against the baseline, whose own score may differ from place to place."""
+    metric, row = ranking.metric, ranking.scores.row
+    if not (places and ranking.baseline):
+        return None
+    gaps = {each.name: each.means[row[method]] - each.means[row[ranking.baseline[0]]] for each in places}
+    place = max(gaps, key=lambda name: metric.sign * gaps[name])
+    return Spot(place, method, float(metric.restored(gaps[place])))
+
+
+def _pivotal(metric: PooledMetric, methods: list[str], places: list[Part]) -> list[Spot]:
+    losses = [metric.sign * each.means[metric.scores.positions(methods)] for each in places]
+    rest = np.sum(losses, axis=0) - np.reshape(losses, (len(places), len(methods)))
+    changed = np.flatnonzero(without_rounding(rest[:, 0] - rest.min(axis=1)) > 0)
+    return [Spot(places[each].name, methods[rest[each].argmin()], np.nan) for each in changed]
+
+
+def invented(ranking: Ranking, methods: list[str]) -> dict[str, float]:
+    """Score the scenarios without any effect, where the ranking's metric does not exist."""
+    scores = ranking.scores
+    scenarios = scores.applies(NO_EFFECT) & ranking.metric.scenarios & ~ranking.metric.used
+    if not scenarios.any():
+        return {}
+    means = average(scores.complete(scores.values(NO_EFFECT)))[:, scenarios].mean(axis=1)
+    return dict(pd.Series(means, scores.rows)[methods].dropna().sort_values(kind="stable"))
+
+
+class Contest(NamedTuple):
+    """The levels at which a user of rules beats its own clipped control, and loses to it."""
+
+    method: str
+    has_control: bool
+    wins: list[str]
+    losses: list[str]
+
+
+class Trend(NamedTuple):
+    """What a sweep shows.
+
+    `rises` and `falls` give each method's largest change from the first level, the largest first. Where there
+    are tests, only decided changes count. `best` has the best mean at each level or, for a swept method, the
+    best level. `contests` are for a sweep of prior knowledge.
+    """
+
+    rises: dict[str, Gap]
+    falls: dict[str, Gap]
+    best: list[Spot]
+    contests: list[Contest]
+
+
+def trend(sweep: Sweep) -> Trend:
+    """Read the answers off a sweep. In one of prior knowledge, only the users of rules count as moving."""
+    metric, curves = sweep.metric, sweep.curves
+    rows = curves[curves["outcome"].notna() & curves["method"].isin(sweep.rule_users or sweep.methods)]
+    rows = rows[(rows["outcome"] != "undecided") | (not metric.claims)]
+    size = np.log(rows["change"].clip(lower=1e-300)) if metric.ratios else rows["change"]
+    moved = []
+    for sign in (1, -1):
+        largest = rows.loc[(sign * size)[sign * size > 0].sort_values(ascending=False).index]
+        records = largest.drop_duplicates("method")[["method", "level", "change", "outcome"]].to_numpy()
+        moved.append({method: Gap(*change) for method, *change in records})
+
+    scored = curves[curves["method"].isin(sweep.methods)].dropna(subset=metric.key)
+    scored = scored.sort_values(metric.key, ascending=metric.sign > 0, kind="stable")
+    scored = scored[:1] if sweep.of_method else scored.drop_duplicates("level").sort_index()
+    contested = metric.directed and (sweep.of_method or len(sweep.methods) > 1)
+    best = [Spot(*row) for row in scored[["level", "method", metric.key]].to_numpy()] if contested else []
+    best.sort(key=lambda spot: sweep.levels.index(spot.place))
+
+    contests = []
+    for label in sweep.rule_users if metric.claims and metric.directed else ():
+        tests = sweep.controls[sweep.controls["method"] == label]
+        levels = [list(tests.loc[tests["outcome"] == each, "level"]) for each in ("better", "worse")]
+        contests.append(Contest(label, not tests.empty, *levels))
+    return Trend(moved[0], moved[1], best, contests)
