@@ -46,10 +46,10 @@ class DeepHit(sb.CurveMethod):
 
     estimands = ESTIMAND_KINDS
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "alpha": (0.2, 0.5, 1.0),
+        "alpha": (0.5, 1.0),
         "width": (32, 64, 128),
         "dropout": (0.1, 0.3, 0.5),
-        "ranks": (True, False),
+        "weight_decay": (0.0, 0.001, 0.003),
     }
 
     def __init__(
@@ -61,7 +61,7 @@ class DeepHit(sb.CurveMethod):
         learning_rate: PositiveFloat = 0.005,
         weight_decay: NonNegativeFloat = 0.0,
         networks: PositiveInt = 3,
-        ranks: bool = False,
+        ranks: bool = True,
     ) -> None:
         self.alpha = alpha
         self.periods = periods

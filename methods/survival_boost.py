@@ -44,9 +44,9 @@ class SurvivalBoost(sb.CurveMethod):
 
     estimands = ESTIMAND_KINDS
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "learning_rate": (0.03, 0.05, 0.1),
-        "max_leaf_nodes": (4, 8, 16, 31),
-        "min_samples_leaf": (50, 150),
+        "learning_rate": (0.03, 0.05, 0.08),
+        "max_leaf_nodes": (16, 31),
+        "min_samples_leaf": (25, 50, 100),
     }
 
     def __init__(

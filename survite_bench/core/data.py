@@ -243,12 +243,14 @@ def _refuse_determined_treatment(X: pd.DataFrame, treatment: Integers) -> None:
 
 def _overlap_seen(column: pd.Series, treatment: Integers) -> bool:
     """Tell whether the arms share a level or, for a measurement with many values, part of a range."""
-    # In a tick box, a blank is the second level.
-    column = column.notna() if column.nunique() < 2 else column
-    control, treated = (column[treatment == arm].dropna() for arm in (0, 1))
-    if column.dtype.kind in "iufM" and column.nunique() > 10:
+    is_ordered = column.dtype.kind in "iufM"
+    codes, levels = pd.factorize(column, sort=is_ordered)
+    # A blank has the code -1. In a tick box, it is the second level.
+    known = (codes >= 0) | (len(levels) < 2)
+    control, treated = (codes[known & (treatment == arm)] for arm in (0, 1))
+    if is_ordered and len(levels) > 10 and len(control) and len(treated):
         return bool(control.min() <= treated.max() and treated.min() <= control.max())
-    return bool(control.isin(treated).any())
+    return bool(np.isin(control, treated).any())
 
 
 def _beyond_chance(column: pd.Series, treatment: Integers) -> bool:

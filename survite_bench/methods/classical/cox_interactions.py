@@ -35,11 +35,11 @@ class CoxInteractions(RegressionMethod):
     """
 
     search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "heterogeneity": (0.1, 0.25, 0.5, 1.0),
+        "heterogeneity": (0.05, 0.1, 0.25, 0.5),
         "ranks": (True, False),
     }
 
-    def __init__(self, heterogeneity: PositiveFloat = 0.25, ranks: bool = True) -> None:
+    def __init__(self, heterogeneity: PositiveFloat = 0.1, ranks: bool = False) -> None:
         self.heterogeneity = heterogeneity
         self.ranks = ranks
 

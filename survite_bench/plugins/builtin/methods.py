@@ -99,7 +99,7 @@ METHODS = {
     ),
     "blend": (
         "methods.blend:Blend",
-        "This project's blend of pretrained and hazard_stack, with intervals",
+        "This project's average of a pretrained network and Bayesian hazard models, with intervals",
     ),
     "boosted_hazard": (
         "methods.boosted_hazard:BoostedHazard",
