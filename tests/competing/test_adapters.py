@@ -10,6 +10,7 @@ from survite_bench.competing.imputation import impute_censoring
 from survite_bench.core.estimands import ESTIMAND_KINDS
 from survite_bench.core.kaplan_meier import aalen_johansen, kaplan_meier
 from survite_bench.core.method import PredictsInterval, PredictsSurvival
+from survite_bench.plugins.builtin import METHODS
 from survite_bench.tuning import tune
 
 ESTIMANDS = [sb.TimeLost(2), sb.CumulativeIncidence(2)]
@@ -163,3 +164,22 @@ def test_an_adapted_method_is_tuned_over_its_own_parameters(causes):
     assert [set(trial["params"]) for trial in tuned.tuning_] == [set(method.search_space)] * 3
     assert len({trial["loss"] for trial in tuned.tuning_}) == 3
     assert method.get_params() == sb.make_method("cox").get_params()
+
+
+def test_every_built_in_method_is_served_and_only_a_native_one_accepts_the_task_bare(causes):
+    data, estimand = causes.draw(100), sb.TimeLost(2)
+    for method in map(sb.make_method, METHODS):
+        assert adapt(method, estimand).supports(estimand), method
+        if adapter_name(method, estimand) != "native":
+            with pytest.raises(sb.Unavailable, match="adapt"):
+                method.fit(data, sb.Context(estimand))
+
+
+def test_imputed_intervals_cover_the_closed_form_effect(causes):
+    estimand, X = sb.TimeLost(2), causes.draw(100, 1).X
+    low, high = (
+        fitted(sb.make_method("pretrained"), causes.draw(1500), estimand, "imputed").predict_interval(X).T
+    )
+    truth = causes.effect(X, estimand)
+    assert np.mean((low < truth) & (truth < high)) >= 0.9
+    assert np.mean(low > 0) > 0.5
