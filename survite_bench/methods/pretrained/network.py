@@ -10,14 +10,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from array_api_compat import array_namespace
 
 from survite_bench.methods.pretrained.inputs import (
-    COHORT_INPUTS,
     FUNCTIONS,
-    ROW_INPUTS,
     RULE_FLAGS,
     STEPS,
     TYPICAL_ROWS,
@@ -28,52 +29,11 @@ from survite_bench.methods.pretrained.inputs import (
 )
 from survite_bench.methods.pretrained.operations import Array, normalise, silu
 
-LAYERS = 12
-ROW_WIDTH, COLUMN_WIDTH, OUTCOME_WIDTH = 96, 128, 64
+SHIPPED = Path(__file__).with_name("weights.npz")
+COLUMN_WIDTH = 128
 RESIDUALS = 16  # That each row emits in a layer.
 LEARNED_COLUMNS = 2
 HEADS = 4
-
-_ROW, _COLUMN, _OUTCOME, _MOMENTS = ROW_WIDTH, COLUMN_WIDTH, OUTCOME_WIDTH, FUNCTIONS * RESIDUALS
-# Each layer's matrices: their outputs, their inputs, and what they multiply a size by when training starts.
-LAYER_MATRICES = {
-    "residual_in": (2 * _ROW, _ROW + _OUTCOME, 1.0),
-    "residual_out": (RESIDUALS, _ROW, 1.0),
-    "residual_skip": (RESIDUALS, _OUTCOME, 0.7),
-    "learned_basis": (LEARNED_COLUMNS * FUNCTIONS, _ROW, 1.0),
-    "read_moments": (_COLUMN, _MOMENTS, 0.5),
-    "read_correlated": (_COLUMN, 2 * _COLUMN, 0.2),
-    "attention_in": (3 * _COLUMN, _COLUMN, 1.0),
-    "attention_out": (_COLUMN, _COLUMN, 0.1),
-    "column_in": (4 * _COLUMN, _COLUMN, 1.0),
-    "column_out": (_COLUMN, 2 * _COLUMN, 0.2),
-    "shrinkage": (_MOMENTS, _COLUMN, 0.3),
-    "offset": (_MOMENTS, _COLUMN, 0.05),
-    "shift": (_ROW, _COLUMN, 0.1),
-    "read_fitted": (_ROW, 2 * RESIDUALS, 0.5),
-    "row_in": (3 * _ROW, _ROW, 1.0),
-    "row_out": (_ROW, 3 * _ROW // 2, 0.1),
-}
-# The matrices before and after the layers, each of which has a bias: their outputs and inputs.
-OUTER_MATRICES = {
-    "cohort.0": (_COLUMN, COHORT_INPUTS),
-    "cohort.2": (_COLUMN, _COLUMN),
-    "outcome_in": (4 * _OUTCOME, ROW_INPUTS),
-    "outcome_cohort": (4 * _OUTCOME, _COLUMN),
-    "outcome_out": (_OUTCOME, 2 * _OUTCOME),
-    "outcome_skip": (_OUTCOME, ROW_INPUTS),
-    "column_start": (_COLUMN, 2 * FUNCTIONS),
-    "row_start": (_ROW, _COLUMN),
-    "head_in": (2 * _ROW, _ROW),
-    "head_out": (2 * STEPS + 3, 2 * _ROW),
-    "head_scale": (2, 2 * _ROW),
-}
-# Learned vectors: their number, their length, and their standard deviation when training starts.
-EMBEDDINGS = {
-    "learned_columns": (LEARNED_COLUMNS, _COLUMN, 1.0),
-    "rule_columns": (RULE_FLAGS, _COLUMN, 0.5),
-    "rule_rows": (RULE_FLAGS, _ROW, 0.3),
-}
 
 
 class Coefficients(NamedTuple):
@@ -116,19 +76,13 @@ class Prediction(NamedTuple):
         """Survival at the end of each step, shaped as `hazards`."""
         return array_namespace(self.hazards).exp(-self.hazards.cumsum(3))
 
-    @property
-    def rmst(self) -> Array:
-        """The area under each arm's curve, of shape (cohorts, rows, 2)."""
-        xp = array_namespace(self.hazards)
-        entering = xp.exp(self.hazards - self.hazards.cumsum(3))
-        return (entering * -xp.expm1(-self.hazards) / self.hazards).mean(3)
-
 
 class Layer:
-    """One round of backfitting. `matrices` has the keys of `LAYER_MATRICES`."""
+    """One round of backfitting, whose matrices are those `weights` that have its number."""
 
-    def __init__(self, matrices: Mapping[str, Array]) -> None:
-        self._matrices = matrices
+    def __init__(self, weights: Mapping[str, Array], number: int) -> None:
+        prefix = f"layers.{number}."
+        self._matrices = {name.split(".")[2]: weights[name] for name in weights if name.startswith(prefix)}
 
     def moments(self, state: Array, functions: Array, outcomes: Array) -> tuple[Array, Array]:
         """Sum each basis function times each residual over rows, in the shape (cohorts, columns, moments).
@@ -140,7 +94,7 @@ class Layer:
         residuals = self._linear("residual_out", hidden) + self._linear("residual_skip", outcomes)
         learned = self._linear("learned_basis", state)
         sums = xp.concat([functions.mT @ residuals, learned.mT @ residuals], axis=1)
-        return sums.reshape(len(state), -1, _MOMENTS), learned
+        return sums.reshape(len(state), -1, FUNCTIONS * RESIDUALS), learned
 
     def update_columns(self, columns: Array, evidence: Array, correlation: Array, hidden: Array) -> Array:
         """Let each column read its evidence, the columns that it correlates with, and then all others.
@@ -196,15 +150,12 @@ def _swiglu(x: Array) -> Array:
 class Network:
     """Map a censored cohort to both arms' hazards for any patient, with no optimisation.
 
-    Its inputs come from the same library as its `weights`, which are named as in `weights.shapes`.
+    Its inputs come from the same library as its `weights`, whose shapes are in ``training/weights.py``.
     """
 
     def __init__(self, weights: Mapping[str, Array]) -> None:
         self.weights = weights
-        self.layers = [
-            Layer({name: weights[f"layers.{number}.{name}.weight"] for name in LAYER_MATRICES})
-            for number in range(count_layers(weights))
-        ]
+        self.layers = [Layer(weights, number) for number in range(count_layers(weights))]
 
     def fit(self, cohort: Cohort, noise: Array) -> Fit:
         """Run the training rows through the layers, and keep each layer's coefficients.
@@ -281,3 +232,10 @@ class Network:
 def count_layers(weights: Mapping[str, Array]) -> int:
     """Count the layers that some weights are for."""
     return sum(name.endswith(".shift.weight") for name in weights)
+
+
+@cache
+def shipped_network() -> Network:
+    """Load the package's own weights, once in a process. They are plain arrays, so this runs no code."""
+    with np.load(SHIPPED, allow_pickle=False) as arrays:
+        return Network({name: array.astype(np.float32) for name, array in arrays.items()})

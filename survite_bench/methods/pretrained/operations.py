@@ -1,6 +1,6 @@
 """Operations that serve NumPy's arrays, with which the network predicts, and torch's, with which it trains.
 
-Importing torch takes longer than a fit, so nothing outside ``training/`` does.
+Importing torch takes longer than a fit, so only the repository's ``training/`` does.
 """
 
 from typing import Any, Literal, TypeAlias

@@ -10,8 +10,7 @@ import numpy as np
 from survite_bench.arrays import Flags, Floats, Integers
 from survite_bench.core.kaplan_meier import kaplan_meier
 from survite_bench.methods.pretrained.inputs import RULE_FLAGS, Cohort, blocks
-from survite_bench.methods.pretrained.network import COLUMN_WIDTH, Fit
-from survite_bench.methods.pretrained.weights import shipped_network
+from survite_bench.methods.pretrained.network import COLUMN_WIDTH, Fit, shipped_network
 
 WHOLE_ROWS = 8000  # The largest training tasks. The network still gains from more rows, but slowly.
 MOST_COLUMNS = 44  # Few training tasks were wider, and many correlated columns mislead the network.

@@ -12,7 +12,7 @@ from survite_bench.core import newton
 from survite_bench.core.curves import Curves, FollowUp
 from survite_bench.methods.hazard_stack import candidates, model
 from survite_bench.methods.hazard_stack.links import LINKS
-from survite_bench.methods.hazard_stack.model import Likelihood, Model, TrainingSet, find_mode
+from survite_bench.methods.hazard_stack.model import Likelihood, Model, TrainingSet, find_mode, quadratic
 from survite_bench.methods.hazard_stack.terms import Basis, Factor, Role, Shape, Term, role_multipliers
 from survite_bench.methods.hazard_stack.timescale import TimeScale
 
@@ -71,6 +71,40 @@ def test_the_gradient_is_the_numerical_one_with_terms_in_every_role(link, bound,
     numerical = approx_fprime(point, likelihood.log, 1e-7).T
     assert likelihood.scores(point, np.eye(len(terms))) == pytest.approx(numerical, abs=1e-3)
     assert likelihood.quadratic(point)[0] == pytest.approx(numerical.sum(axis=1), abs=1e-3)
+
+
+@given(seed=st.integers(0, 2**32))
+def test_the_compiled_products_are_their_formulas(seed):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(65, 3)) * 1.5  # Of 65 rows, the quantile k / 64 is the value of rank k.
+    basis = Basis(["covariate"] * 3).fit(x)
+    shapes = [Shape(each) for each in random.integers(Shape.KNOT, size=3)]
+    levels = [int(random.integers(1, 5 if shape == Shape.COSINE else 64)) for shape in shapes]
+    expected = np.ones(65)
+    for v, shape, level in zip(x.T, shapes, levels, strict=True):
+        past, cosine = v - np.sort(v)[level], np.cos(np.pi * level * (stats.rankdata(v) - 1) / 64)
+        smooth = [v, (v**2 - 1) / 2**0.5, 2**0.5 * cosine, 1.5 * past.clip(0), 1.5 * (-past).clip(0)]
+        expected *= [*smooth, past > 0, past <= 0][shape]
+    expected *= 2 if max(shapes) >= Shape.ABOVE else 1
+    product = tuple(map(Factor, range(3), shapes, levels))
+    assert basis.values(basis.columns(x), [product])[0] == pytest.approx(expected.clip(-6, 6))
+
+
+@each_link
+def test_sums_over_distinct_terms_give_the_quadratic_of_all_terms(link, monkeypatch):
+    monkeypatch.setattr(model, "BLOCK_ROWS", 16)
+    random = np.random.default_rng(4)
+    x, time, event = random.normal(size=(90, 2)), random.exponential(size=90), random.random(90) < 0.7
+    basis, timescale = Basis(["covariate"] * 2).fit(x), TimeScale().fit(time, event)
+    multipliers = role_multipliers(random.integers(2, size=90), 0.4, 1.0 * (x[:, 1] < 0.5))
+    sample = TrainingSet(basis, timescale, basis.columns(x), multipliers, timescale.limits(time, event))
+    terms = sorted(
+        [*candidates.baseline(sample), *(Term(role, line.factors) for role in Role for line in LINES)]
+    )
+    point = random.normal(0, 0.1, len(terms))
+    plain = Likelihood(Model(link, timescale, terms), sample, slice(None)).quadratic(point)
+    for fast, slow in zip(quadratic(sample, link, terms, point), plain, strict=True):
+        assert fast == pytest.approx(slow, abs=1e-9)
 
 
 def test_a_mode_that_is_not_reached_is_an_error(monkeypatch):

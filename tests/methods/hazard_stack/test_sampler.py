@@ -53,6 +53,22 @@ def test_the_sampler_agrees_with_enumerating_every_model(regression, monkeypatch
     assert posterior.draws.mean(axis=0) == pytest.approx(weights @ means, abs=0.02)
 
 
+def test_after_terms_come_and_go_the_means_and_covariance_are_those_of_a_direct_solve():
+    random = np.random.default_rng(5)
+    x = random.normal(size=(50, 30))
+    information, score, variance = x.T @ x, 3 * random.normal(size=30), random.uniform(0.01, 0.1, 30)
+    rows, order, targets = np.empty((30, 30)), np.arange(30), score.copy()
+    pivots, uniform = information.diagonal() + 1 / variance, random.random(30 + 2 * sampler.SWAPS)
+    size = sampler._gibbs_scan(
+        information, variance, np.ones(30), uniform, 11, rows, order, pivots, targets, np.empty(30)
+    )
+    inside = order[:size]
+    covariance = np.linalg.inv(information[np.ix_(inside, inside)] + np.diag(1 / variance[inside]))
+    assert set(range(11)) - set(inside)
+    assert rows[:size, inside].T @ rows[:size, inside] == pytest.approx(covariance)
+    assert targets[inside] == pytest.approx(covariance @ score[inside])
+
+
 def test_without_data_the_draws_are_the_priors():
     random = np.random.default_rng(2)
     posterior = sample_posterior(

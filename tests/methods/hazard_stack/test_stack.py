@@ -26,7 +26,7 @@ def cohort(log_hazard, n=2000, columns=4, confounding=0.0, seed=0):
 
 
 def fit(data, estimand=HORIZON, rules=(), **settings):
-    return HazardStack(sweeps=40, **settings).fit(data, sb.Context(estimand, sb.PriorKnowledge(rules)))
+    return HazardStack(sweeps=20, **settings).fit(data, sb.Context(estimand, sb.PriorKnowledge(rules)))
 
 
 def error(predicted, truth):
@@ -52,7 +52,7 @@ def helps_if_positive(x, arm):
 )
 def test_confounded_effects_are_recovered(log_hazard):
     data, truth = cohort(log_hazard, confounding=1.0)
-    assert error(fit(data).predict_ite(data.X), truth) < 0.4 * truth.std()
+    assert error(fit(data, rounds=2).predict_ite(data.X), truth) < 0.4 * truth.std()
 
 
 def test_a_confounded_null_effect_stays_near_zero():

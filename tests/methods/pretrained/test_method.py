@@ -14,7 +14,7 @@ from survite_bench.methods.pretrained.method import Pretrained
 
 HORIZON = sb.RMST(1.0)
 both = pytest.mark.parametrize(
-    "make", [Pretrained, lambda: Blend(sweeps=40, rounds=0)], ids=["pretrained", "blend"]
+    "make", [Pretrained, lambda: Blend(sweeps=20, rounds=0)], ids=["pretrained", "blend"]
 )
 
 
@@ -72,6 +72,44 @@ def test_effects_and_intervals_agree_with_the_curves_and_survive_pickling(make):
     assert model.predict_interval(X[:0]).shape == (0, 2)
     with pytest.raises(sb.InputError, match="between 0 and 1"):
         model.predict_interval(X, 95)
+
+
+@both
+def test_answers_that_are_kept_are_never_stale(make):
+    (first, _), (second, _) = (cohort(varying, n=60, seed=seed) for seed in (0, 1))
+    X, context = first.X, sb.Context(HORIZON)
+    model = make().fit(first, context)
+    size, effect = len(pickle.dumps(model)), model.predict_ite(X).copy()
+    model.predict_ite(X)[:] = 0
+    assert np.array_equal(model.predict_ite(X), effect)
+    assert model.predict_ite(X[::-1])[::-1] == pytest.approx(effect, abs=1e-5)
+    assert len(pickle.dumps(model)) < size + 500
+    assert np.abs(model.fit(second, context).predict_ite(X[::-1])[::-1] - effect).max() > 0.01
+
+
+def test_intervals_cover_in_small_cohorts_and_widen_as_they_shrink():
+    covered, widths = np.zeros((2, 6, 5))
+    for seed in range(6):
+        data, rates = cohort(varying, n=600, seed=seed)
+        rare = np.append(np.flatnonzero(data.treatment)[:10], np.flatnonzero(1 - data.treatment))
+        X, truth = data.X[-50:], rmst_effect(rates)[-50:]
+        for place, rows in enumerate([*map(np.arange, (20, 35, 80, 200)), rare]):
+            model = Pretrained().fit(data.take(rows), sb.Context(HORIZON, extrapolate=True))
+            low, high = model.predict_interval(X).T
+            covered[seed, place], widths[seed, place] = (
+                np.mean((low < truth) & (truth < high)),
+                np.mean(high - low),
+            )
+    assert covered.mean(axis=0).min() > 0.9
+    assert (np.diff(widths.mean(axis=0)[:4]) < 0).all()
+
+
+def test_the_blends_interval_for_twenty_patients_is_no_narrower_than_that_of_their_mean_effect():
+    data, _ = cohort(varying, n=20)
+    outcomes = [np.minimum(data.time, 1)[data.treatment == arm] for arm in (0, 1)]
+    standard_error = np.sqrt(sum(each.var(ddof=1) / len(each) for each in outcomes))
+    model = Blend(sweeps=20, rounds=0).fit(data, sb.Context(HORIZON, extrapolate=True))
+    assert np.diff(model.predict_interval(data.X)).min() > 2 * 1.96 * standard_error
 
 
 @both
@@ -160,8 +198,9 @@ def test_screening_keeps_the_columns_that_matter(monkeypatch):
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 7])
-@pytest.mark.parametrize("rows", [5, 8001, 50_003, 200_000])
-def test_the_views_together_hold_every_row(rows, count):
+@pytest.mark.parametrize("rows", [5, 81, 503, 2000])
+def test_the_views_together_hold_every_row(rows, count, monkeypatch):
+    monkeypatch.setattr(views, "WHOLE_ROWS", 80)
     subsets = views.row_subsets(rows, count, np.random.default_rng(0))
     assert np.array_equal(np.unique(np.concatenate(subsets)), np.arange(rows))
     assert all(len(np.unique(each)) == len(each) >= min(rows, views.WHOLE_ROWS) for each in subsets)
@@ -170,10 +209,10 @@ def test_the_views_together_hold_every_row(rows, count):
 def test_the_blend_is_the_weighted_mean_of_its_members_and_later_has_the_stacks_hazard():
     data, _ = cohort(varying, n=400)
     context, X = sb.Context(HORIZON, seed=3), data.X[:20]
-    blend = Blend(sweeps=40, rounds=0).fit(data, context)
+    blend = Blend(sweeps=20, rounds=0).fit(data, context)
     network, stack = (
         Pretrained().fit(data, context),
-        sb.make_method("hazard_stack", sweeps=40, rounds=0).fit(data, context),
+        sb.make_method("hazard_stack", sweeps=20, rounds=0).fit(data, context),
     )
     expected = blend.weight_ * network.predict_ite(X) + (1 - blend.weight_) * stack.predict_ite(X)
     assert blend.predict_ite(X) == pytest.approx(expected, abs=1e-4)
@@ -184,7 +223,7 @@ def test_the_blend_is_the_weighted_mean_of_its_members_and_later_has_the_stacks_
 def test_the_blends_mean_is_its_rmst_at_the_end_of_follow_up():
     data, rates = cohort(varying)
     model, truth = (
-        Blend(sweeps=40, rounds=0).fit(data, sb.Context(sb.MeanSurvival())),
+        Blend(sweeps=20, rounds=0).fit(data, sb.Context(sb.MeanSurvival())),
         rmst_effect(rates, data.time.max()),
     )
     assert error(model.predict_ite(data.X), truth) < 0.4 * truth.std()
@@ -195,6 +234,6 @@ def test_the_blends_mean_is_its_rmst_at_the_end_of_follow_up():
 def test_the_blend_leans_on_the_stack_where_it_finds_an_interaction():
     plain, _ = cohort(lambda x, arm: x[:, 0] - 0.3 * arm)
     product, _ = cohort(lambda x, arm: (arm + 0.5) * x[:, 0] * x[:, 1])
-    weights = [Blend(sweeps=40, rounds=1).fit(data, sb.Context(HORIZON)).weight_ for data in (plain, product)]
+    weights = [Blend(sweeps=20, rounds=1).fit(data, sb.Context(HORIZON)).weight_ for data in (plain, product)]
     assert weights[0] > 0.7
     assert weights[1] < 0.3

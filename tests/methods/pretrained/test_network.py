@@ -1,4 +1,3 @@
-import hashlib
 import subprocess
 import sys
 
@@ -8,9 +7,10 @@ import torch
 from lifelines import NelsonAalenFitter
 from scipy.stats import rankdata
 
-from survite_bench.methods.pretrained import inputs, weights
+from survite_bench.methods.pretrained import inputs
 from survite_bench.methods.pretrained.inputs import FUNCTIONS, Cohort, ColumnBasis, summarise_outcomes
-from survite_bench.methods.pretrained.network import Network, Prediction
+from survite_bench.methods.pretrained.network import Network, shipped_network
+from training.train import rmst_of
 
 
 def batch(array):
@@ -26,7 +26,7 @@ def predict_four_rows(convert):
     treatment = np.sin(7.7 * i) > 0
     time = (0.05 + 0.618 * i % 1) * np.exp(0.5 * x[:, 4] + 0.6 * treatment * (x[:, 3] < 0.6))
     cohort = Cohort(*(convert(batch(each[:200])) for each in (x, treatment, time, i % 4 > 0)))
-    shipped = Network({name: convert(each) for name, each in weights.shipped_network().weights.items()})
+    shipped = Network({name: convert(each) for name, each in shipped_network().weights.items()})
     fit = shipped.fit(cohort, convert(batch(np.sin(np.arange(6 * 128.0)).reshape(6, 128))))
     return shipped.predict(fit, convert(batch(x[200:])))
 
@@ -40,25 +40,9 @@ def test_the_network_agrees_with_the_program_that_trained_its_weights(monkeypatc
     log_scale = [[-2.74401, -2.31372], [-6.29812, -5.69499], [-6.03395, -6.03858], [-2.95505, -2.30882]]
     prediction = predict_four_rows(convert)
     assert all(each.dtype == convert(batch(0)).dtype for each in prediction)
-    np.testing.assert_allclose(prediction.rmst[0], rmst, atol=5e-5)
+    np.testing.assert_allclose(rmst_of(prediction)[0], rmst, atol=5e-5)
     np.testing.assert_allclose(prediction.survival[0, ..., -1], survival, atol=5e-5)
     np.testing.assert_allclose(prediction.log_scale[0], log_scale, atol=2e-4)
-
-
-def test_the_source_names_the_shipped_weights():
-    assert hashlib.sha256(weights.SHIPPED.read_bytes()).hexdigest() == weights.SHIPPED_SHA256
-
-
-def test_weights_that_would_run_code_are_refused(tmp_path):
-    np.savez(tmp_path / "objects.npz", weight=np.array([{}]))
-    with pytest.raises(ValueError, match="allow_pickle"):
-        weights.read(tmp_path / "objects.npz")
-
-
-def test_weights_of_another_shape_are_refused(tmp_path):
-    np.savez(tmp_path / "short.npz", **{name: np.zeros(3) for name in weights.shapes(1)})
-    with pytest.raises(ValueError, match="other names or shapes"):
-        weights.read(tmp_path / "short.npz")
 
 
 def test_a_fit_never_loads_torch_and_so_leaves_its_generator_alone():
@@ -89,8 +73,3 @@ def test_the_pooled_hazard_is_lifelines_nelson_aalen():
     reference = NelsonAalenFitter(nelson_aalen_smoothing=False).fit(time, event)
     expected = 2 * np.exp(-reference.predict(np.arange(1, 9) / 8, interpolate=False)) - 1
     np.testing.assert_allclose(outcomes.cohort[0, 8:16], expected, atol=1e-5)
-
-
-def test_a_constant_hazard_gives_the_exponential_rmst():
-    prediction = Prediction(np.full((1, 1, 2, 8), 2 / 8), None, None)
-    np.testing.assert_allclose(prediction.rmst, (1 - np.exp(-2)) / 2, rtol=1e-5)

@@ -1,8 +1,8 @@
-"""Train the network on simulated tasks: ``python -m survite_bench.methods.pretrained.training.train``."""
+"""Train the network on simulated tasks: ``python -m training.train``."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import cycle
 from pathlib import Path
 from typing import Annotated
@@ -12,22 +12,12 @@ import torch
 import typer
 from torch import Tensor
 
-from survite_bench.arrays import Floats
 from survite_bench.core.errors import InputError
-from survite_bench.io.files import replacing
 from survite_bench.methods.neural.trainer import find_device
 from survite_bench.methods.posterior import ERROR_FREEDOM
-from survite_bench.methods.pretrained import weights
-from survite_bench.methods.pretrained.network import (
-    COLUMN_WIDTH,
-    EMBEDDINGS,
-    LAYER_MATRICES,
-    LAYERS,
-    OUTER_MATRICES,
-    Network,
-    Prediction,
-)
-from survite_bench.methods.pretrained.training.tasks import Tasks, simulate
+from survite_bench.methods.pretrained.network import COLUMN_WIDTH, Network, Prediction
+from training import weights
+from training.tasks import Tasks, simulate
 
 # The rows and the most covariates of each step's tasks, in rotation.
 SHAPES = (
@@ -39,26 +29,10 @@ WARM_UP_STEPS = 150
 MIDDLE_WEIGHT = 0.1  # The loss also reads the middle layer, which speeds up early training.
 
 
-def untrained(layers: int) -> dict[str, Tensor]:
-    """Draw the weights that training starts from. Those of the outputs are 0."""
-    drawn = {}
-    for name, shape in weights.shapes(layers).items():
-        matrix = name.rpartition(".")[0]
-        if name in EMBEDDINGS:
-            drawn[name] = torch.randn(shape) * EMBEDDINGS[name][2]
-        elif matrix in OUTER_MATRICES:
-            bound = 0 if matrix in ("head_out", "head_scale") else OUTER_MATRICES[matrix][1] ** -0.5
-            drawn[name] = torch.empty(shape).uniform_(-bound, bound)
-        else:
-            drawn[name] = torch.randn(shape) * LAYER_MATRICES[matrix.rpartition(".")[2]][2] / shape[1] ** 0.5
-    return drawn
-
-
-def trainable(values: Mapping[str, Floats | Tensor], device: str = "cpu") -> Network:
-    """Build a network whose weights are tensors that collect gradients."""
-    return Network(
-        {name: torch.as_tensor(each, device=device).requires_grad_() for name, each in values.items()}
-    )
+def rmst_of(prediction: Prediction) -> Tensor:
+    """Compute the area under each arm's curve, of shape (cohorts, rows, 2)."""
+    hazards = torch.as_tensor(prediction.hazards)
+    return ((hazards - hazards.cumsum(3)).exp() * -(-hazards).expm1() / hazards).mean(3)
 
 
 def task_loss(prediction: Prediction, tasks: Tasks) -> Tensor:
@@ -69,7 +43,7 @@ def task_loss(prediction: Prediction, tasks: Tasks) -> Tensor:
     """
     rows = tasks.cohort.x.shape[1]
     curve_error = prediction.survival - tasks.survival
-    errors = torch.stack([prediction.rmst - tasks.rmst, curve_error[..., -1]], 3)
+    errors = torch.stack([rmst_of(prediction) - tasks.rmst, curve_error[..., -1]], 3)
     squares = (errors[:, :, 1] - errors[:, :, 0]).square()
     floor = 0.1 / rows  # Errors below this hardly count.
     rmst, probability = ((squares[:, :rows].mean(1) + squares[:, rows:].mean(1)) / 2 + floor).log().T
@@ -91,7 +65,7 @@ def network_loss(network: Network, tasks: Tasks) -> Tensor:
 
 
 def train(network: Network, steps: int, batch_rows: int, device: str = "cpu") -> Iterator[float]:
-    """Train a `trainable` network in place on fresh tasks, and yield each step's loss.
+    """Train a `weights.trainable` network in place on fresh tasks, and yield each step's loss.
 
     Muon updates the layers' matrices, and AdamW the rest. The learning rates warm up, stay level, and fall
     to a hundredth over the last 70% of the steps.
@@ -123,17 +97,11 @@ def train(network: Network, steps: int, batch_rows: int, device: str = "cpu") ->
         yield loss.item()
 
 
-def write(network: Network, path: Path) -> None:
-    """Save the weights in half precision, for `weights.read`."""
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        np.savez(file, **{name: value.half().numpy(force=True) for name, value in network.weights.items()})
-
-
 def main(
     out: Annotated[Path, typer.Argument(dir_okay=False, help="A new .npz file for the weights.")],
     steps: Annotated[int, typer.Option(min=1)] = 45_000,
     batch_rows: Annotated[int, typer.Option(min=1, help="Rows in a step, over all its tasks.")] = 110_000,
-    layers: Annotated[int, typer.Option(min=1, help="Of a new network.")] = LAYERS,
+    layers: Annotated[int, typer.Option(min=1, help="Of a new network.")] = weights.LAYERS,
     start: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, help="Weights to go on from.")
     ] = None,
@@ -147,14 +115,14 @@ def main(
     torch.set_float32_matmul_precision("high")
     try:
         find_device(device)
-        network = trainable(weights.read(start) if start else untrained(layers), device)
+        network = weights.trainable(weights.read(start) if start else weights.untrained(layers), device)
     except InputError as error:
         raise typer.BadParameter(str(error)) from None
     losses = []
     for step, loss in enumerate(train(network, steps, batch_rows, device), start=1):
         losses.append(loss)
         if step % (20 * len(SHAPES)) == 0 or step == steps:
-            write(network, out)
+            weights.write(network, out)
             print(f"step {step} of {steps}: mean loss {np.mean(losses):.3f}", flush=True)
             losses.clear()
 

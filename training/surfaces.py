@@ -10,7 +10,7 @@ from torch import Tensor, where
 from torch.nn.functional import softplus
 
 from survite_bench.core.prior import Knowledge
-from survite_bench.methods.pretrained.training.sampler import TaskSampler, standardise
+from training.sampler import TaskSampler, standardise
 
 NO_EFFECT, BENEFIT, HARM = map(int, (Knowledge.NO_EFFECT, Knowledge.BENEFIT, Knowledge.HARM))
 

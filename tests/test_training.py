@@ -5,11 +5,11 @@ import typer
 from typer.testing import CliRunner
 
 from survite_bench.core.kaplan_meier import kaplan_meier
-from survite_bench.methods.pretrained import weights
-from survite_bench.methods.pretrained.training import train
-from survite_bench.methods.pretrained.training.sampler import TaskSampler
-from survite_bench.methods.pretrained.training.surfaces import Surfaces, covariates, rules
-from survite_bench.methods.pretrained.training.tasks import simulate
+from survite_bench.methods.pretrained.network import SHIPPED, Prediction
+from training import train, weights
+from training.sampler import TaskSampler
+from training.surfaces import Surfaces, covariates, rules
+from training.tasks import simulate
 
 
 @pytest.fixture(autouse=True)
@@ -52,14 +52,14 @@ def test_most_rules_are_true_and_some_are_not():
 
 def test_the_shipped_weights_have_learned_these_tasks():
     tasks = simulate(8, 400, 50, 8)
-    shipped, new = map(train.trainable, (weights.shipped_network().weights, train.untrained(1)))
+    shipped, new = map(weights.trainable, (weights.read(SHIPPED), weights.untrained(1)))
     with torch.no_grad():
         assert train.network_loss(shipped, tasks) < train.network_loss(new, tasks) - 1
 
 
 def test_a_few_steps_lower_the_loss_on_new_tasks(monkeypatch):
     monkeypatch.setattr(train, "WARM_UP_STEPS", 1)
-    network, tasks = train.trainable(train.untrained(layers=1)), simulate(16, 200, 16, 4)
+    network, tasks = weights.trainable(weights.untrained(layers=1)), simulate(16, 200, 16, 4)
     before = train.network_loss(network, tasks).item()
     assert np.isfinite(list(train.train(network, steps=8, batch_rows=1500))).all()
     assert train.network_loss(network, tasks).item() < before - 0.1
@@ -83,3 +83,20 @@ def test_the_command_writes_weights_that_can_be_trained_further_and_overwrites_n
     assert run(tmp_path / "third.npz", "--start", second).exit_code == 2
     assert run(tmp_path / "third.npz", "--device", "gpu").exit_code == 2
     assert first.read_bytes() == saved
+
+
+def test_weights_that_would_run_code_are_refused(tmp_path):
+    np.savez(tmp_path / "objects.npz", weight=np.array([{}]))
+    with pytest.raises(ValueError, match="allow_pickle"):
+        weights.read(tmp_path / "objects.npz")
+
+
+def test_weights_of_another_shape_are_refused(tmp_path):
+    np.savez(tmp_path / "short.npz", **{name: np.zeros(3) for name in weights.shapes(1)})
+    with pytest.raises(ValueError, match="other names or shapes"):
+        weights.read(tmp_path / "short.npz")
+
+
+def test_a_constant_hazard_gives_the_exponential_rmst():
+    prediction = Prediction(np.full((1, 1, 2, 8), 2 / 8), None, None)
+    np.testing.assert_allclose(train.rmst_of(prediction), (1 - np.exp(-2)) / 2, rtol=1e-5)

@@ -10,8 +10,8 @@ from torch import Tensor, where
 from torch.nn.functional import pad, softplus
 
 from survite_bench.methods.pretrained.inputs import LAST_TIME, STEPS, Cohort
-from survite_bench.methods.pretrained.training.sampler import TaskSampler, standardise
-from survite_bench.methods.pretrained.training.surfaces import Surfaces, covariates, rules
+from training.sampler import TaskSampler, standardise
+from training.surfaces import Surfaces, covariates, rules
 
 POINTS = 32  # Of the true curves, evenly spaced up to the horizon.
 LATE_POINTS = 16  # After it, evenly spaced in log time up to `LAST_TIME`.

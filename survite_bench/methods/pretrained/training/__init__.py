@@ -1,1 +1,0 @@
-"""The simulated tasks and the training loop that make the network's weights. Fits never import them."""
