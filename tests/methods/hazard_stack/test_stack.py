@@ -26,7 +26,7 @@ def cohort(log_hazard, n=2000, columns=4, confounding=0.0, seed=0):
 
 
 def fit(data, estimand=HORIZON, rules=(), **settings):
-    return HazardStack(sweeps=20, **settings).fit(data, sb.Context(estimand, sb.PriorKnowledge(rules)))
+    return HazardStack(sweeps=40, **settings).fit(data, sb.Context(estimand, sb.PriorKnowledge(rules)))
 
 
 def error(predicted, truth):
