@@ -91,7 +91,7 @@ class ArmCurve:
     def lost(self, estimand: Estimand) -> tuple[float, Floats]:
         """Return the mean time lost to the event or its incidence, and each patient's influence on that."""
         loss = estimand.of_times(np.array([np.inf])) - estimand.of_times(self.curve.times)
-        return self.curve.expected(loss)[0], self._influence(loss)
+        return self.curve.expected(loss), self._influence(loss)
 
     @cached_property
     def band(self) -> tuple[AalenJohansen, AalenJohansen]:

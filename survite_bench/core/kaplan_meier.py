@@ -73,20 +73,9 @@ class AalenJohansen(NamedTuple):
         """Read the incidence at any times."""
         return np.asarray(np.r_[0.0, self.incidence][np.searchsorted(self.times, times, side="right")])
 
-    def expected(self, loss: Floats) -> tuple[float, float]:
-        """Give the mean of a loss that the event of interest brings at each of `times`, and its variance.
-
-        The variance is the delta method's, which is Greenwood's when no event competes.
-        """
-        reaching = np.r_[1.0, self.event_free][:-1]
-        lost = reaching * self.hazard * loss
-        later = lost.sum() - np.cumsum(lost)
-        # What one patient at risk adds: the loss now, nothing after a competing event, or the loss to come.
-        to_come = np.divide(later, self.event_free, out=np.zeros_like(later), where=self.event_free > 0)
-        staying = self.event_free / reaching
-        mean = self.hazard * loss + staying * to_come
-        spread = self.hazard * loss**2 + staying * to_come**2 - mean**2
-        return float(lost.sum()), max(float(np.sum(reaching**2 * spread / self.at_risk)), 0.0)
+    def expected(self, loss: Floats) -> float:
+        """Give the mean of a loss that the event of interest brings at each of `times`."""
+        return float(np.diff(self.incidence, prepend=0.0) @ loss)
 
 
 def aalen_johansen(time: Floats, event: Flags, competing: Flags) -> AalenJohansen:

@@ -77,7 +77,7 @@ def test_kaplan_meier_per_cause_is_aalen_johansen(causes, estimand, step, tolera
     for arm in (0, 1):
         rows = data.take(data.treatment == arm)
         curve = aalen_johansen(rows.time, rows.event, rows.competing)
-        losses.append(curve.expected(estimand.of_times(np.array(np.inf)) - estimand.of_times(curve.times))[0])
+        losses.append(curve.expected(estimand.of_times(np.array(np.inf)) - estimand.of_times(curve.times)))
         survival = model.predict_survival(data.X[:1], arm, np.array([0.5, 2.5]))
         np.testing.assert_allclose(1 - survival[0], curve.at([0.5, 2.5]), atol=5 * tolerance)
     np.testing.assert_allclose(

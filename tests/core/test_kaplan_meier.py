@@ -24,20 +24,13 @@ def test_the_incidence_is_scikit_survivals_with_ties(rows):
         np.testing.assert_allclose(curve.at(times), expected[own], atol=1e-12)
 
 
-def test_the_variance_of_a_loss_is_the_infinitesimal_jackknifes():
+def test_the_time_lost_is_a_slow_loops():
     random = np.random.default_rng(0)
     time, cause = random.integers(1, 9, 60).astype(float), random.integers(0, 3, 60)
-
-    def time_lost(weights):
-        lost, event_free = 0.0, 1.0
-        for now in range(1, 7):
-            own, other = (weights[(time == now) & (cause == each)].sum() for each in (1, 2))
-            at_risk = weights[time >= now].sum()
-            lost += event_free * own / at_risk * (7 - now)
-            event_free *= 1 - (own + other) / at_risk
-        return lost
-
-    influence = [(time_lost(1 + step) - time_lost(1 - step)) / 2e-5 for step in 1e-5 * np.eye(60)]
+    lost, event_free = 0.0, 1.0
+    for now in range(1, 7):
+        own, other = (np.sum((time == now) & (cause == each)) / np.sum(time >= now) for each in (1, 2))
+        lost += event_free * own * (7 - now)
+        event_free *= 1 - own - other
     curve = aalen_johansen(time, cause == 1, cause == 2)
-    expected = time_lost(np.ones(60)), np.sum(np.square(influence))
-    np.testing.assert_allclose(curve.expected(np.maximum(7 - curve.times, 0)), expected, rtol=1e-6)
+    np.testing.assert_allclose(curve.expected(np.maximum(7 - curve.times, 0)), lost)
