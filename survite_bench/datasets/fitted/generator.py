@@ -142,7 +142,7 @@ class Fitted(OwnFile, Dialled):
         return name
 
     # The base class's rule, which `OwnFile` hides with a setting of the same name.
-    propensity = Dialled.propensity  # type: ignore[assignment]
+    propensity = Dialled.propensity  # type: ignore[assignment,misc]
 
     @field_validator(*_MAY_BE_FITTED, mode="before")
     @classmethod
@@ -290,7 +290,9 @@ class Fitted(OwnFile, Dialled):
 
 @lru_cache(maxsize=256)
 def _event_share(pilot: Fitted, source: Source) -> float:
-    data = pilot.sample().data
+    baseline = pilot.baseline(seed=0)
+    # Without the covariates, because checking them takes as long as the rest of the draw.
+    data = pilot.observe(replace(baseline, X=baseline.X[[]]), seed=0).data
     return float(np.mean(data.event & (data.time <= source.model.horizon)))
 
 

@@ -185,7 +185,7 @@ class AcceleratedTime(Likelihood):
         weights, means, _ = self.errors.T
         centre, unit = weights @ means, np.exp(self._log_spread)
         start = np.r_[self.shift, 0, 0, 0, centre + unit * np.array([-0.7, 0, 0.7]), np.log([0.6 * unit] * 3)]
-        ranges = [(-3, 3), (centre - 3 * unit, centre + 3 * unit), np.log([0.2 * unit, 2 * unit])]
+        ranges = np.array([(-3, 3), (centre - 3 * unit, centre + 3 * unit), np.log([0.2 * unit, 2 * unit])])
         self._maximise(np.asarray, start, [(-10, 10), *np.repeat(ranges, 3, axis=0)], scores)
 
     def _maximise(self, expand: Callable[[Floats], Floats], start: Any, bounds: Any, scores: Floats) -> None:
