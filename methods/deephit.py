@@ -107,14 +107,14 @@ class DeepHit(sb.CurveMethod):
         import torchtuples as tt
         from pycox.models import DeepHit as Model
 
-        shape = causes, len(self.cuts_)
+        (design, (period, cause)), shape = training, (causes, len(self.cuts_))
         layers = tt.practical.MLPVanilla(
-            training[0].shape[1], [self.width] * 2, causes * shape[1], batch_norm=False, dropout=self.dropout
+            design.shape[1], [self.width] * 2, causes * shape[1], batch_norm=False, dropout=self.dropout
         )
         # From a random start, early stopping would keep much of that noise in the effects.
         layers.net[-1].weight.data.zero_()
         layers.net[-1].bias.data = torch.tensor(
-            _cohort_log_odds(*training[1], shape).ravel(), dtype=torch.float
+            _cohort_log_odds(period, cause, shape).ravel(), dtype=torch.float
         )
         network = torch.nn.Sequential(layers, torch.nn.Unflatten(1, shape))
         model = Model(

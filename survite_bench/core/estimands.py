@@ -98,7 +98,7 @@ class _Estimand(Config):
 
 
 class _UpToHorizon(_Estimand):
-    horizon: PositiveFloat
+    horizon: PositiveFloat = Field(kw_only=False)
 
     def __init__(self, horizon: float | None = None, **settings: Any) -> None:
         super().__init__(**{"horizon": horizon, **settings})
@@ -110,7 +110,7 @@ class _UpToHorizon(_Estimand):
 
 class _AtTime(_Estimand):
     is_probability = True
-    time: PositiveFloat
+    time: PositiveFloat = Field(kw_only=False)
 
     def __init__(self, time: float | None = None, **settings: Any) -> None:
         super().__init__(**{"time": time, **settings})
