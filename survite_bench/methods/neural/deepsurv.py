@@ -42,12 +42,14 @@ class DeepSurv(NeuralMethod, CurveMethod):
     Methodology 18, 24.
     """
 
+    version: ClassVar[int] = 2
     defaults: ClassVar[Mapping[str, Any]] = {
         **NeuralMethod.defaults,
         "depth": 1,
         "width": 64,
         "dropout": 0.5,
         "weight_decay": 0.1,
+        "ranks": True,
     }
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
