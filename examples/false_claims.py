@@ -3,7 +3,7 @@
     python examples/false_claims.py
 
 Every other method's scores are skewed, as is the focus's, and the rest are normal and steadier, so that
-differences between methods are skewed too. It prints the table of docs/statistics.md, in two minutes.
+differences between methods are skewed too. docs/statistics.md quotes its table.
 """
 
 from collections.abc import Callable, Iterator

@@ -96,7 +96,7 @@ class Contents:
     def main(self) -> View:
         """The report's own metric. It answers the study's question, where that is not who leads."""
         answer = [each for sweep in self.question for each in wording.trend(sweep, findings.trend(sweep))]
-        answer += wording.untested(self.question[0].metric) if answer else []
+        answer[1:1] = wording.untested(self.question[0].metric) if answer else []
         if self._about_claims and self._context:
             answer = wording.claims(claims.judged(self._claims), self._context.metrics)
         return self._view(self.ranking, answer)

@@ -144,7 +144,7 @@ def resemblance(scenarios: list[ScenarioRecord], legend: Legend) -> Figure:
         axes.text(right, bottom + 0.03, significant(end), ha="right", va="top", size=8)
     axes.add_collection(LineCollection(frames, colors=GREY, linewidth=0.6))
     for name, look in looks.items():
-        axes.add_collection(LineCollection(lines[name], colors=COLOURS[:2], **look))
+        axes.add_collection(LineCollection(lines[name], colors=list(COLOURS[:2]), **look))
     handles = [Line2D([], [], color=colour) for colour in COLOURS[:2]]
     handles += [Line2D([], [], color=INK, **look) for look in looks.values()]
     figure.legend(handles, ["control", "treated", *looks], loc="lower center", ncols=3, borderaxespad=0)

@@ -100,14 +100,14 @@ class Legend:
         return GREY if label in REFERENCES else COLOURS[self._colour[label] % len(COLOURS)]
 
     def look(self, label: str, **changes: Any) -> dict[str, Any]:
-        """Arguments for matplotlib's ``plot``. A control is dashed and hollow."""
+        """Arguments for matplotlib's ``plot``. A clipped row is hollow, and an own control dashed."""
         if label in REFERENCES:
             return {"color": GREY, "marker": "", "linestyle": ":", **changes}
         control = self.records[label].impose_prior
         return {
             "color": self.colour(label),
             "marker": MARKERS[self._colour[label] % len(MARKERS)],
-            "linestyle": "--" if control else "-",
+            "linestyle": "--" if label in self.scores.controls.values() else "-." if control else "-",
             "markerfacecolor": "white" if control else self.colour(label),
             "alpha": self.opacity(label),
             **({"linewidth": 2.4, "zorder": 3} if label == self.highlight else {}),

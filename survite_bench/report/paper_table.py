@@ -58,7 +58,7 @@ def main_table(rankings: list[Ranking], legend: Legend, labels: list[str]) -> Ta
             texts = list(map(str.__add__, texts, brackets))
         layout[key] = [f"{marked.get(e, '')} {text}".strip() for e, text in zip(labels, texts, strict=True)]
         frame.update(zip((key, f"{key}_low", f"{key}_high"), ends, strict=False))
-        columns.append(Column(key, title, str, bold=_best(labels, loss, metric).tolist()))
+        columns.append(Column(key, title, str, bold=_best(labels, loss).tolist()))
 
     for ranking in rankings:
         metric = ranking.metric
@@ -67,7 +67,7 @@ def main_table(rankings: list[Ranking], legend: Legend, labels: list[str]) -> Ta
         plain = PooledMetric(scores, metric.record.model_copy(update={"target": None}))
         ends = np.where(comparable, np.array(plain.estimate(plain.per_unit(plain.cells)))[:, rows], np.nan)
         marked, key = marks(ranking, against)
-        loss = np.where(comparable, metric.sign * ranking.score.value[rows], np.nan)
+        loss = np.where(comparable & metric.directed, metric.sign * ranking.score.value[rows], np.nan)
         add(metric.name, legend.name(metric.name, plain.title), plain, ends, loss, marked)
         frame[f"{metric.name}_mark"] = [marked.get(label, "") for label in labels]
         keys.append(key.replace("{}", legend.name(against or "")))
@@ -79,7 +79,7 @@ def main_table(rankings: list[Ranking], legend: Legend, labels: list[str]) -> Ta
         )
         for part in breakdown.by_tag(plain, *breakdown.BESIDE) if metric is first else ():
             means = np.where(comparable, part.means[rows], np.nan)
-            losses = metric.sign * means if metric.record.target is None else np.full(len(rows), np.nan)
+            losses = np.where(plain.directed, plain.sign * means, np.nan)
             add(part.name, f"{part.grouping}: {part.name}", plain, plain.restored(means)[None], losses, {})
 
     note = [
@@ -111,7 +111,9 @@ def scenario_table(rankings: list[Ranking], legend: Legend, labels: list[str], t
 
     def add(scenario: str, metric: PooledMetric, mean: Floats, error: Floats, loss: Floats) -> None:
         columns = {"scenario": scenario, "metric": metric.name, "method": labels, "mean": mean}
-        parts.append(pd.DataFrame(columns | {"standard_error": error, "best": _best(labels, loss, metric)}))
+        parts.append(
+            pd.DataFrame(columns | {"standard_error": error, "best": _best(labels, loss) & metric.directed})
+        )
         words = [legend.name(scenario)] * (count > 1) + [titles[metric.name]] * (
             len(metrics) > 1 or count == 1
         )
@@ -169,10 +171,10 @@ def _capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _best(labels: list[str], loss: Floats, metric: PooledMetric) -> Flags:
+def _best(labels: list[str], loss: Floats) -> Flags:
     """Which rows have the least loss. A reference never has."""
     loss = np.where(np.isin(labels, REFERENCES) | np.isnan(loss), np.inf, loss)
-    best = np.isfinite(loss) & metric.directed
+    best = np.isfinite(loss)
     best[best] = without_rounding(loss[best] - loss.min()) == 0
     return best
 

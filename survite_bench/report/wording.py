@@ -303,7 +303,8 @@ def claims(judged: pd.DataFrame, metrics: dict[str, str]) -> list[str]:
             f"{verbs.get(outcome, 'is contradicted')} {cases(part, rows)}"
             for outcome, part in rows[rows["metric"] == first].groupby("outcome", sort=False)
         ]
-        against = rows[(rows["metric"] != first) & (rows["outcome"] == "contradicted")]
+        against = rows[rows["outcome"] == "contradicted"].drop_duplicates(["variant", "scenario"])
+        against = against[against["metric"] != first]
         others = [
             f"; {metrics[name]} contradicts it {cases(part, rows)}"
             for name, part in against.groupby("metric", sort=False)

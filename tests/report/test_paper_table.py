@@ -36,6 +36,7 @@ def test_the_main_table_leads_with_the_focus_and_marks_each_metrics_tests_agains
     assert frame["ate_error"].tolist() == pytest.approx(scaled[frame.index].tolist())
     assert frame["interval_coverage"][:2].tolist() == pytest.approx([0.9, 0.6])
     text = result.table().markdown()
+    assert "**0.900**" in text
     assert all(
         words in text for words in (r"toy\@3", "△ beats and ▽ loses to mine.", "| Interval coverage |")
     )

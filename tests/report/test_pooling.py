@@ -204,6 +204,8 @@ def test_the_report_shows_what_tuning_chose_and_how_cohorts_resemble_their_simul
     assert gains.loc[0, ["tuning_trials", "tried", "kept"]].tolist() == pytest.approx([8, 3, 1 - share])
     errors = wide(record, "relative_pehe")
     assert gains.loc[0, "ratio"] == pytest.approx(stats.gmean(errors["method0_tuned"] / errors["method0"]))
+    for curves in RunResult(record).plot_resemblance().axes[0].collections[1:]:
+        assert len({tuple(each) for each in curves.get_edgecolor()}) == 2
     found = record.manifest.scenarios[1].resemblance
     gaps = [
         np.abs(np.subtract(found["real"][arm], found["simulated"][arm])).max()

@@ -113,9 +113,10 @@ def test_a_sweep_keeps_its_unit_unless_the_horizon_changes_it(toy, dial, axis, r
 
 def test_a_control_is_dashed_in_its_methods_colour(coverage):
     for figure in (RunResult(coverage).plot_sweep(), RunResult(coverage).plot_coverage()):
-        plain, clipped, learner = figure.axes[0].lines[:3]
+        plain, clipped, learner, control = figure.axes[0].lines[:4]
+        assert (control.get_color(), control.get_linestyle()) == (learner.get_color(), "--")
         assert plain.get_color() == clipped.get_color() != learner.get_color()
-        assert (plain.get_linestyle(), clipped.get_linestyle()) == ("-", "--")
+        assert (plain.get_linestyle(), clipped.get_linestyle()) == ("-", "-.")
 
 
 def test_a_level_with_a_lost_cell_has_no_score(toy, coverage):

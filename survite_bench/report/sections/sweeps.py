@@ -37,7 +37,7 @@ def _caption(sweep: Sweep, sweeps: list[Sweep]) -> str:
     means = "Geometric means" if sweep.metric.ratios else "Means"
     caption = f"{means} with 95% intervals across {sweep.metric.unit}s."
     caption += f" Averaged over {joined(others)}." if others and not sweep.of_method else ""
-    dashed = f" {wording.RULES} A dashed line is a method's own clipped control, in its colour."
+    dashed = f" {wording.RULES} A method is tested against the dashed line in its colour."
     return caption + dashed * bool(sweep.rule_users or len(sweep.controls))
 
 

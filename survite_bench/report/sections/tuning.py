@@ -29,7 +29,9 @@ def section(ranking: Ranking, legend: Legend) -> list[Block]:
         if (own := trials.get(label)) is not None:
             cells = (own["trial"] == 0).sum()
             # Before candidates were averaged, the chosen one had all the weight.
-            weights = own.get("weight", own["chosen"]).fillna(own["chosen"]).astype(float) / cells
+            weights = (
+                own.get("weight", own["chosen"]).astype(float).fillna(own["chosen"].astype(float)) / cells
+            )
             row |= {"tried": len(own) / cells, "kept": weights[own["trial"] == 0].sum()}
             row["failed"] = own["loss"].isna().mean()
             shares = weights.groupby(own["params"].astype(str).where(own["trial"] > 0, "{}")).sum()
