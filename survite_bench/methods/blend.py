@@ -95,7 +95,7 @@ class Blend(PosteriorMethod):
         if isinstance(context.estimand, MeanSurvival):
             # The mean of a curve is its RMST at the end of follow-up.
             context = copy.copy(context)
-            context.estimand, context.extrapolate = RMST(self.follow_up_.end), True
+            context.estimand, context.extrapolate = RMST(horizon=self.follow_up_.end), True
         self.network_ = Pretrained(self.views).fit(data, context)
         shape = len(data), len(self.preprocessor_.names)
         self.weight_ = network_weight(*shape, self.stack_.modifier_gain_, self.stack_.interactions_)
