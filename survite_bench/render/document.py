@@ -82,6 +82,11 @@ class Details:
     blocks: Sequence[Block]
 
 
+def folded(table: Table) -> Details:
+    """A table, folded away under its caption."""
+    return Details(table.caption, [table])
+
+
 @dataclass(frozen=True)
 class PageOnly:
     """Blocks that the HTML page shows, and that Markdown leaves out."""

@@ -63,7 +63,7 @@ def by_thirds(metric: PooledMetric) -> list[Part]:
     """Six `places` or more, cut into thirds by their size, overlap and censoring. Ties stay together."""
     members, found = np.array(list(places(metric).values())), []
     for grouping, (column, form) in _THIRDS.items() if len(members) >= 6 else ():
-        profile = metric.scores.profiles[column].to_numpy()
+        profile = metric.scores.profiles.reindex(columns=[column])[column].to_numpy(float)
         typical = np.array([np.median(profile[scenarios]) for scenarios in members])
         third = np.searchsorted(np.quantile(typical, [1 / 3, 2 / 3]), typical)
         thirds = {

@@ -59,18 +59,17 @@ def comparisons(scores: ScoreArray, context: Context) -> pd.DataFrame:
     """The claims' comparisons in each scenario and on each metric. Each variant's are one family."""
     logs = {name: statistics.logarithm(scores.complete(scores.values(name))) for name in context.metrics}
     ratios, parts = PooledMetric(scores, scores.metrics[scores.headline], scores.judged), []
+    absent = np.full((2, scores.manifest.replicates), np.nan)
     for variant, labels in variants(scores, context).items():
         rows, differences = [], []
         for (claim, (name, *rivals)), (position, scenario), metric in product(
             context.claims.items(), enumerate(scores.manifest.scenarios), context.metrics
         ):
             for rival in rivals:
-                pair = [labels.get(name), labels.get(rival)]
+                pair = [labels.get(name, ""), labels.get(rival, "")]
                 rows.append((claim, variant, scenario.name, str(scenario.estimand), metric, *pair))
-                absent = np.full((2, scores.manifest.replicates), np.nan)
-                differences.append(
-                    np.subtract(*(absent if None in pair else logs[metric][scores.positions(pair), position]))
-                )
+                one, other = logs[metric][scores.positions(pair), position] if all(pair) else absent
+                differences.append(one - other)
         keys = ["claim", "variant", "scenario", "estimand", "metric", "method", "rival"]
         parts.append(pd.DataFrame(rows, columns=keys).join(ratios.compare(np.array(differences))))
     tests = pd.concat(parts, ignore_index=True)

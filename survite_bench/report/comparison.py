@@ -89,4 +89,6 @@ def _listed(values: Floats, digits: int) -> Any:
     """Lists for JSON, which has no NaN, to that many significant digits."""
     with np.errstate(all="ignore"):
         scale = 10.0 ** np.clip(digits - np.ceil(np.log10(np.abs(values))), 0, 22)
-        return np.where(np.isfinite(values), (np.round(values * scale) / scale).astype(object), None).tolist()
+        rounded = (np.round(values * scale) / scale).astype(object)
+    rounded[~np.isfinite(values)] = None
+    return rounded.tolist()

@@ -43,7 +43,8 @@ def colours(metric: PooledMetric, values: Floats, *, gaps: bool = False) -> Scal
 def _paint(axes: Axes, values: Floats, scale: ScalarMappable, texts: Sequence[str]) -> None:
     """Colour a matrix, first row on top, and write any `texts` into its cells row by row."""
     rows, columns = values.shape
-    axes.imshow(values, cmap=scale.cmap, norm=scale.norm, aspect="auto", interpolation="none")
+    low, high = scale.get_clim()
+    axes.imshow(values, scale.cmap, vmin=low, vmax=high, aspect="auto", interpolation="none")
     brightness = scale.to_rgba(values)[..., :3] @ [0.299, 0.587, 0.114]
     for (row, column), text in zip(np.ndindex(rows, columns), texts, strict=False):
         if not np.isnan(values[row, column]):
@@ -119,7 +120,7 @@ def pairs(ranking: Ranking, legend: Legend) -> Figure:
     scale, shown = colours(metric, values, gaps=True), [legend.fitted(label) for label in ranking.tested]
     figure = _matrix(values, scale, shown, shown, texts if values.size <= ANNOTATED_CELLS else [])
     if values.size > ANNOTATED_CELLS:
-        figure.axes[0].scatter(*np.nonzero(decided), 4, INK)
+        figure.axes[0].plot(*np.nonzero(decided), ".", color=INK, markersize=3, scalex=False, scaley=False)
         _colour_bar(figure, metric, scale, f"Row {'/' if metric.ratios else '-'} column")
     return finish(figure, legend)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -30,73 +31,56 @@ def anchor(ranking: Ranking, legend: Legend) -> str | None:
     return legend.highlight or next(iter(ranking.focus), None)
 
 
-def marks(ranking: Ranking, against: str | None) -> tuple[dict[str, str], str]:
+def marks(ranking: Ranking, legend: Legend, against: str | None) -> tuple[dict[str, str], str]:
     """Each tested row's mark, and their key. With no row to be `against`, they say who could be the best."""
     if against is None:
-        found = dict.fromkeys(ranking.could_be_best, "★")
-        return found, "★ could be the best." * bool(found)
+        return dict.fromkeys(ranking.could_be_best, "★"), "★ could be the best." * bool(ranking.could_be_best)
     if against not in ranking.tested or not (ranking.metric.claims and ranking.metric.directed):
         return {}, ""
     found = {label: MARKS.get(each, "") for label, each in ranking.outcomes(ranking.tested, against).items()}
-    return found, "△ beats and ▽ loses to {}."
+    return found, f"△ beats and ▽ loses to {legend.name(against)}."
 
 
 def main_table(rankings: list[Ranking], legend: Legend, labels: list[str]) -> Table:
     """Tabulate the rows in `labels` on each pooled metric, with marks for the paired tests."""
     scores, first = legend.scores, rankings[0].metric
-    rows, against = scores.positions(labels), anchor(rankings[0], legend)
-    frame, layout = {"method": labels}, {"method": labels}
-    columns, keys, scales = [legend.column()], [], dict[str, list[str]]()
-
-    def add(
-        key: str, title: str, metric: PooledMetric, ends: Floats, loss: Floats, marked: dict[str, str]
-    ) -> None:
-        form = metric.format if metric.ratios else _shared_format(ends[0])
-        texts = [form(value) if not math.isnan(value) else "" for value in ends[0]]
-        if len(columns) == 1:
-            brackets = [f" ({form(low)} to {form(high)})" * bool(low < high) for low, high in ends[1:].T]
-            texts = list(map(str.__add__, texts, brackets))
-        layout[key] = [f"{marked.get(e, '')} {text}".strip() for e, text in zip(labels, texts, strict=True)]
-        frame.update(zip((key, f"{key}_low", f"{key}_high"), ends, strict=False))
-        columns.append(Column(key, title, str, bold=_best(labels, loss).tolist()))
-
+    rows, frame, layout = scores.positions(labels), pd.DataFrame({"method": labels}), {"method": labels}
+    columns, keys, meanings = [legend.column()], [], defaultdict[str, list[str]](list)
     for ranking in rankings:
-        metric = ranking.metric
-        comparable = np.isin(labels, [*ranking.ranked, *REFERENCES])
         # A metric with a target is tested by its distance from it, and shown as it is.
-        plain = PooledMetric(scores, metric.record.model_copy(update={"target": None}))
-        ends = np.where(comparable, np.array(plain.estimate(plain.per_unit(plain.cells)))[:, rows], np.nan)
-        marked, key = marks(ranking, against)
-        loss = np.where(comparable & metric.directed, metric.sign * ranking.score.value[rows], np.nan)
-        add(metric.name, legend.name(metric.name, plain.title), plain, ends, loss, marked)
-        frame[f"{metric.name}_mark"] = [marked.get(label, "") for label in labels]
-        keys.append(key.replace("{}", legend.name(against or "")))
-        target = f"judged by its distance from {metric.record.target or 0:g}" * (
-            metric.record.target is not None
-        )
-        scales.setdefault(", ".join(filter(None, [plain.scale, target or metric.direction])), []).append(
-            plain.noun
-        )
+        metric, plain, name = ranking.metric, ranking.metric.plain, ranking.metric.name
+        lost = np.where(np.isin(labels, [*ranking.ranked, *REFERENCES]), 0, np.nan)
+        mean, low, high = np.array(plain.estimate(plain.per_unit(plain.cells[rows]))) + lost
+        marked, key = marks(ranking, legend, anchor(rankings[0], legend))
+        frame[name], frame[f"{name}_low"], frame[f"{name}_high"] = mean, low, high
+        frame[f"{name}_mark"] = [marked.get(label, "") for label in labels]
+        form = plain.format if plain.ratios else _shared_format(mean)
+        cells = replace(plain.column(name, "", f"{name}_", missing=""), format=form).cells(frame)
+        layout[name] = [
+            f"{mark} {value} {interval if metric is first else ''}".strip()
+            for mark, (value, interval) in zip(frame[f"{name}_mark"], cells, strict=True)
+        ]
+        best = _best(labels, metric.sign * ranking.score.value[rows] + lost) & metric.directed
+        columns.append(Column(name, legend.name(name, plain.title), str, bold=best.tolist()))
         for part in breakdown.by_tag(plain, *breakdown.BESIDE) if metric is first else ():
-            means = np.where(comparable, part.means[rows], np.nan)
-            losses = np.where(plain.directed, plain.sign * means, np.nan)
-            add(part.name, f"{part.grouping}: {part.name}", plain, plain.restored(means)[None], losses, {})
+            title, means = f"{part.grouping}: {part.name}", plain.restored(part.means[rows]) + lost
+            frame[title], layout[title] = means, means.tolist()
+            best = _best(labels, plain.sign * means) & plain.directed
+            columns.append(Column(title, title.capitalize(), form, missing="", bold=best.tolist()))
+        better = metric.direction if metric is plain else f"nearer {metric.record.target:g} is better"
+        meanings[", ".join(filter(None, [plain.scale, better]))].append(plain.title)
+        keys += [key] * bool(key)
 
+    tests = [*dict.fromkeys(keys), "Tests are paired, and corrected at 5% within each column."]
     note = [
         f"Means over {counted(first.used.sum(), 'scenario')}, geometric for a ratio, with a 95% interval "
-        f"across {counted(first.units, first.unit)}.",
-        *(f"{_capital(joined(nouns))}: {scale}." for scale, nouns in scales.items()),
-        "The best mean is in bold.",
-        *dict.fromkeys(filter(None, keys)),
-        *(
-            ["Tests are paired, and corrected at 5% within each column."]
-            if any(keys)
-            else wording.untested(first)
-        ),
+        f"across {counted(first.units, first.unit)}. The best is in bold.",
+        *(f"{', '.join(titles)}: {meaning}." for meaning, titles in meanings.items()),
+        *(tests if keys else wording.untested(first)),
         *wording.chosen_afterwards(scores),
     ]
     name = slug(f"main {' '.join(each.metric.name for each in rankings)}")
-    table = legend.table(name, "Methods by metrics", pd.DataFrame(frame), columns, " ".join(note))
+    table = legend.table(name, "Methods by metrics", frame, columns, " ".join(note))
     return replace(table, layout=pd.DataFrame(layout), width=TWO_COLUMNS)
 
 
@@ -104,38 +88,28 @@ def scenario_table(rankings: list[Ranking], legend: Legend, labels: list[str], t
     """Tabulate the rows in `labels` on each metric in each scenario and pooled, as mean ± standard error."""
     scores, metrics = legend.scores, [each.metric for each in rankings]
     rows, count = scores.positions(labels), int(scores.judged.sum())
-    parts, headings, notes, titles = [], [], [], {}
-    for metric in metrics:
-        plain = PooledMetric(scores, metric.record.model_copy(update={"target": None}))
-        titles[metric.name] = legend.name(metric.name, plain.title)
+    titles = {each.name: legend.name(each.name, each.plain.title) for each in metrics}
+    parts, headings, notes = [], [], []
 
     def add(scenario: str, metric: PooledMetric, mean: Floats, error: Floats, loss: Floats) -> None:
-        columns = {"scenario": scenario, "metric": metric.name, "method": labels, "mean": mean}
-        parts.append(
-            pd.DataFrame(columns | {"standard_error": error, "best": _best(labels, loss) & metric.directed})
-        )
-        words = [legend.name(scenario)] * (count > 1) + [titles[metric.name]] * (
-            len(metrics) > 1 or count == 1
-        )
-        headings.append(": ".join(words))
+        best = _best(labels, loss) & metric.directed
+        columns = {"scenario": scenario, "metric": metric.name, "method": labels}
+        parts.append(pd.DataFrame(columns | {"mean": mean, "standard_error": error, "best": best}))
+        place, title = legend.name(scenario), titles[metric.name]
+        headings.append(title if count == 1 else place if len(metrics) == 1 else f"{place}: {title}")
 
     for position in np.flatnonzero(scores.judged):
         for metric in metrics:
             values = scores.complete(scores.values(metric.name))[rows, position]
-            mean, target = average(values), metric.record.target
-            loss = metric.sign * mean if target is None else np.abs(mean - target)
-            add(
-                scores.scenarios[position],
-                metric,
-                mean,
-                statistics.standard_error(values, scores.overlap),
-                loss,
+            mean, error = average(values), statistics.standard_error(values, scores.overlap)
+            loss = (
+                metric.sign * mean if metric is metric.plain else np.abs(mean - (metric.record.target or 0))
             )
+            add(scores.scenarios[position], metric, mean, error, loss)
     for ranking, metric in zip(rankings, metrics, strict=True):
-        if metric.used.sum() > 1 and metric.record.target is None:
-            units = np.where(
-                np.isin(labels, [*ranking.ranked, *REFERENCES])[:, None], ranking.of(labels), np.nan
-            )
+        if metric.used.sum() > 1 and metric is metric.plain:
+            comparable = np.isin(labels, [*ranking.ranked, *REFERENCES])
+            units = np.where(comparable[:, None], ranking.of(labels), np.nan)
             mean, error = metric.estimate(units).value, statistics.standard_error(units, metric.overlap)
             add("All", metric, mean, error * (mean if metric.ratios else 1), metric.sign * mean)
             kind = f"{'geometric ' * metric.ratios}mean of {metric.noun} {metric.scale}".strip()
@@ -165,10 +139,6 @@ def scenario_table(rankings: list[Ranking], legend: Legend, labels: list[str], t
         layout=pd.DataFrame(texts).rename(columns=str).assign(row=down),
         source=scores.manifest.title,
     )
-
-
-def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def _best(labels: list[str], loss: Floats) -> Flags:

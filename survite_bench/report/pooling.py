@@ -148,6 +148,13 @@ class PooledMetric:
             return np.asarray(np.nan_to_num(means) @ self._members / (~np.isnan(means) @ self._members))
 
     @cached_property
+    def plain(self) -> PooledMetric:
+        """The metric's own values, where this holds their distances from a target."""
+        if self.record.target is None:
+            return self
+        return PooledMetric(self.scores, self.record.model_copy(update={"target": None}), self.scenarios)
+
+    @cached_property
     def scenario_means(self) -> Floats:
         """Each row's mean cell in each scenario in which it lacks none."""
         return average(self.scores.complete(self.cells))
@@ -249,10 +256,8 @@ class PooledMetric:
         """A column of scores or comparisons, whose intervals are in `prefix` + ``low`` and ``high``."""
         return Column(key, title, self.format, interval=(f"{prefix}low", f"{prefix}high"), **settings)
 
-    def test_columns(self, prefix: str = "") -> list[Column]:
+    def test_columns(self) -> list[Column]:
         """The columns of a comparison: its outcome where one may be claimed, its size, and its p-value."""
-        size = self.column(prefix + self.gap, f"{self.gap.capitalize()} (95% interval)", prefix)
-        if not self.claims:
-            return [size]
-        adjusted = Column(f"{prefix}p_adjusted", "Corrected p", p_value, missing="")
-        return [Column.text(f"{prefix}outcome", "Outcome"), size, adjusted]
+        size = self.column(self.gap, f"{self.gap.capitalize()} (95% interval)")
+        adjusted = Column("p_adjusted", "Corrected p", p_value, missing="")
+        return [Column.text("outcome", "Outcome"), size, adjusted] if self.claims else [size]

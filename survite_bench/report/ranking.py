@@ -60,7 +60,7 @@ class Ranking:
         self.methods = list(dict.fromkeys([*self.ranked, *filter(scores.kept.__contains__, by_score)]))
         self.order = [*self.methods, *scores.manifest.references]
         # The best constant has no ATE error by construction, so a test against it would say nothing.
-        ideal = "oracle" in scores.row and np.allclose(*self.of(["oracle", scores.baseline]), atol=1e-9)
+        ideal = "oracle" in scores.row and np.allclose(self.of(["oracle"]), self.of([scores.baseline]))
         self.baseline = [scores.baseline] if eligible[scores.row[scores.baseline]] and not ideal else []
         self.tested = self.ranked + self.baseline
 
@@ -114,9 +114,8 @@ class Ranking:
         pairs = pd.DataFrame(self._compared(methods, rivals))
 
         cells = metric.sign * metric.cells[:, metric.used]
-        pairs["win_probability"] = average(
-            average((1 - np.sign(without_rounding(cells[first] - cells[second]))) / 2)
-        )
+        by_draw = without_rounding(cells[first] - cells[second])
+        pairs["win_probability"] = average(average((1 - np.sign(by_draw)) / 2))
         means = metric.sign * average(metric.own[:, metric.used])
         pairs["scenarios_won"] = (without_rounding(means[first] - means[second]) < 0).sum(axis=1)
         pairs["replicates_needed"] = np.nan
@@ -126,15 +125,13 @@ class Ranking:
             pairs.loc[family.index, "replicates_needed"] = needed
         pairs["replicates_needed"] = pairs["replicates_needed"].where(pairs["outcome"] == "undecided")
 
-        if metric.by_family:
-            across = pairs[[metric.gap, "low", "high", "p_adjusted", "outcome"]]
-        else:
+        across = pairs[[metric.gap, "low", "high", "p_adjusted", "outcome"]]
+        if not metric.by_family:
             by_family = metric.per_family(metric.cells)
-            across = metric.compare(by_family[first] - by_family[second], families=True).drop(
-                columns="p_value"
-            )
+            across = metric.compare(by_family[first] - by_family[second], families=True)[across.columns]
             # A claim about unseen data must first hold on the data seen, so it adds no chance of a false one.
-            across.loc[across["outcome"] != pairs["outcome"], "outcome"] = "undecided"
+            agrees = across["outcome"] == pairs["outcome"]
+            across = across.assign(outcome=across["outcome"].where(agrees, "undecided"))
         kept = pairs["method"].isin(self.tested) & pairs["rival"].isin(self.tested)
         return pairs.join(across.add_prefix("family_"))[kept].reset_index(drop=True)
 

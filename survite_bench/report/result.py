@@ -110,9 +110,8 @@ class RunResult(Plots):
             The method that stands out.
         """
         manifest, old = self.record.manifest, self._legend
-        of_method = {each.label: each.group for each in manifest.methods} | {
-            each: each for each in manifest.references
-        }
+        of_method = {each.label: each.group for each in manifest.methods}
+        of_method |= {each: each for each in manifest.references}
         of_scenario = {each.name: each.group for each in manifest.scenarios}
         rows = self._rows if methods is None else selection.chosen("method", methods, of_method)
         kept = (
@@ -228,9 +227,8 @@ class RunResult(Plots):
                 document.write_assets(stage)
                 (stage / "index.html").write_bytes(document.html(downloads=True).encode())
                 write_csv(self._ranking.leaderboard, stage / "leaderboard.csv")
-                standings.leaderboard(self._ranking, self._legend, twins=False).save(
-                    stage / "leaderboard.tex"
-                )
+                board = standings.leaderboard(self._ranking, self._legend, twins=False)
+                board.save(stage / "leaderboard.tex")
                 write_csv(self._ranking.pairs, stage / "pairs.csv")
         self.folder = folder
 
@@ -251,16 +249,13 @@ class RunResult(Plots):
         key = ["95% intervals.", "★ could be the best." * bool(self._ranking.could_be_best)]
         key += [
             self._legend.key(self._ranking.methods),
-            f"{len(self._scores.twins)} tuned twins are in the report." * bool(self._scores.twins),
+            "Tuned rows are left out." * bool(self._scores.twins),
         ]
-        sentences = [one_line(each) for each in self.verdict]
-        lines = accumulate(
-            len(textwrap.wrap(each, _COLUMNS, break_on_hyphens=False)) for each in sentences[1:]
-        )
-        room = _LINES - len(textwrap.wrap(sentences[0], _COLUMNS, break_on_hyphens=False))
-        rest = [Text(each) for each, used in zip(sentences[1:], lines, strict=True) if used <= room]
+        first, *rest = sentences = [one_line(each) for each in self.verdict]
+        lines = accumulate(len(textwrap.wrap(each, _COLUMNS, break_on_hyphens=False)) for each in sentences)
+        fitting = max(1, sum(used <= _LINES for used in lines))
         small = Text(" ".join(filter(None, key)) + "\n", style="dim")
-        return Group(table.terminal(), small, Text(sentences[0], style="bold"), *rest)
+        return Group(table.terminal(), small, Text(first, style="bold"), *map(Text, rest[: fitting - 1]))
 
     def _repr_html_(self) -> str:
         table = standings.leaderboard(self._ranking, self._legend)

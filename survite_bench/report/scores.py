@@ -18,19 +18,6 @@ HEADLINE = "relative_pehe"
 TRIAL_HEADLINE = "gain"
 SELECTION_HEADLINE = "excess_error"
 BASELINES = {"constant": "best constant", "zero": "prediction of no effect", "random_pick": "random pick"}
-PROFILE = {
-    "train_rows": "Training rows",
-    "test_rows": "Test rows",
-    "covariates": "Covariates",
-    "treated_share": "Treated",
-    "censored_share": "Censored",
-    "poor_overlap_share": "Poor overlap",
-    "effect_mean": "Mean effect",
-    "effect_sd": "Effect SD",
-    "covered_share": "Covered by rules",
-    "prior_coverage": "Prior coverage",
-    "prior_error": "Prior error",
-}
 
 
 class ScoreArray:
@@ -136,8 +123,8 @@ class ScoreArray:
     @cached_property
     def profiles(self) -> pd.DataFrame:
         """The mean of each number in the record's draws, with a row for each scenario."""
-        draws = self.record.draws.reindex(columns=["scenario", *PROFILE]).set_index("scenario")
-        return draws.astype(float).groupby(level=0).mean().reindex(self.scenarios)
+        draws = self.record.draws
+        return draws.select_dtypes("number").groupby(draws.get("scenario", [])).mean().reindex(self.scenarios)
 
     def values(self, column: str) -> Floats:
         """A column of the scores. It is NaN where the cell is not ok, or the column does not apply."""

@@ -193,14 +193,8 @@ def test_the_report_shows_what_tuning_chose_and_how_cohorts_resemble_their_simul
     record = toy.arena(cohorts=2, methods=1)
     record = replace(record, tuning=record.tuning.query("trial < 3"))
     RunResult(record).write(tmp_path)
-    winners, gains, resemblance = (
-        pd.read_csv(tmp_path / "tables" / f"{name}.csv")
-        for name in ("tuning-winners", "tuning", "resemblance")
-    )
+    gains, resemblance = (pd.read_csv(tmp_path / f"tables/{name}.csv") for name in ("tuning", "resemblance"))
     share = (record.tuning.query("chosen")["trial"] == 2).mean()
-    assert dict(winners[["settings", "share"]].to_numpy()) == pytest.approx(
-        {"min_leaf = 20": share, "its own settings": 1 - share}
-    )
     assert gains.loc[0, ["tuning_trials", "tried", "kept"]].tolist() == pytest.approx([8, 3, 1 - share])
     errors = wide(record, "relative_pehe")
     assert gains.loc[0, "ratio"] == pytest.approx(stats.gmean(errors["method0_tuned"] / errors["method0"]))

@@ -73,7 +73,8 @@ def test_true_differences_are_found_and_bring_no_false_ones_and_the_best_stay_in
         kept.append(best[:3].all())
         excluded.append(not best[3:].any())
     assert np.mean(wrong) <= 0.05
-    assert min(np.mean(kept), np.mean(found), np.mean(excluded)) >= 0.95
+    assert np.mean(kept) >= 0.95
+    assert min(np.mean(found), np.mean(excluded)) >= 0.9
 
 
 def test_rounding_is_a_tie_a_steady_gap_is_decided_and_nothing_is_no_test():

@@ -54,7 +54,7 @@ def test_both_effect_sizes_are_pooled_and_shown_beside_the_headline(toy):
     assert board.loc[0, ["relative_pehe", "effect: as fitted", "effect: enlarged"]].tolist() == pytest.approx(
         [0.5, 1, 0.25], rel=1e-3
     )
-    assert result.table().frame["as fitted"].tolist() == pytest.approx([1, 0.8], rel=1e-3)
+    assert result.table().frame["effect: as fitted"].tolist() == pytest.approx([1, 0.8], rel=1e-3)
     assert result.verdict[3] == "The best mean is b's for “as fitted” (0.800); a's for “enlarged” (0.250)."
 
 

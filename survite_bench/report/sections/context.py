@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from importlib.resources import files
 
 import numpy as np
 import pandas as pd
 
-from survite_bench.render.document import Banner, Block, Details
+from survite_bench.render.document import Banner, Block, folded
 from survite_bench.render.dots import Dot, Dots
 from survite_bench.render.table import Column, Table
 from survite_bench.render.text import counted, fixed, p_value, whole
@@ -26,7 +27,8 @@ def figure(tests: pd.DataFrame, context: Context) -> Dots:
         for _, case in part.groupby(["variant", "scenario"], sort=False):
             worst = case.loc[case["ratio"].idxmax()]
             label, ends = f"{worst['variant']}, {worst['estimand']}", worst[["ratio", "low", "high"]]
-            rows.append(Dot(label, *ends, text=ratio(worst["ratio"]), filled=worst["outcome"] != "undecided"))
+            dot = Dot(label, *ends)
+            rows.append(replace(dot, text=ratio(dot.value), filled=worst["outcome"] != "undecided"))
     caption = (
         "Each claim's method against its strongest rival, with 95% intervals. A hollow point is undecided. "
         + context.notes[0]
@@ -53,20 +55,11 @@ def _claims(context: Context, legend: Legend, tests: pd.DataFrame) -> list[Block
     note = "A claim holds if all its comparisons are decided for it, and is contradicted if one is against."
     outcomes = legend.table("claims", f"The claims of {context.title}", frame, columns, note)
     columns = [legend.column(), legend.column("rival", "Rival"), Column.text("outcome", "Outcome")]
-    columns += [
-        Column.text("estimand", "Estimand"),
-        Column("metric", "Metric", context.metrics.get, numeric=False),
-    ]
+    columns += [Column.text("estimand", "Estimand"), Column.text("metric", "Metric")]
     columns += [Column("ratio", "Ratio (95% interval)", ratio, ("low", "high"))]
     columns += [Column("p_adjusted", "Corrected p", p_value)]
-    title, note = (
-        "The comparisons behind the claims",
-        "Paired by replicate. Each variant's tests are one family.",
-    )
-    return [
-        outcomes,
-        Details(title, [legend.table("claims-tests", title, tests.dropna(subset="ratio"), columns, note)]),
-    ]
+    frame, note = tests.dropna(subset="ratio"), "Paired by replicate. Each variant's tests are one family."
+    return [outcomes, folded(legend.table("claims-tests", "The comparisons", frame, columns, note))]
 
 
 def _by_method(context: Context, legend: Legend, position: int) -> Table:
@@ -78,18 +71,16 @@ def _by_method(context: Context, legend: Legend, position: int) -> Table:
     columns = [legend.column()]
     for name, title in context.metrics.items():
         ours = statistics.arithmetic(scores.complete(scores.values(name))[:, position])
-        frame = frame.join(
-            pd.DataFrame(np.transpose(ours), scores.rows, [name, f"{name}_low", f"{name}_high"])
-        )
+        keys = [name, f"{name}_low", f"{name}_high"]
+        frame[keys] = pd.DataFrame(np.transpose(ours), scores.rows, keys)
         if name in context.by_method:
             columns.append(Column(f"published_{name}", f"Published {title}", fixed(2), missing=""))
         columns.append(Column(name, f"Our {title}", fixed(1), (f"{name}_low", f"{name}_high")))
     caption = f"{context.title} beside ours for {scores.manifest.scenarios[position].estimand}"
-    frame, note = (
-        frame.rename_axis("method").reset_index(),
-        "Ours are means over replicates, with 95% intervals.",
+    note = "Ours are means over replicates, with 95% intervals."
+    return legend.table(
+        f"published-{position + 1}", caption, frame.reset_index(names="method"), columns, note
     )
-    return legend.table(f"published-{position + 1}", caption, frame, columns, note)
 
 
 def _by_scenario(context: Context, legend: Legend) -> list[Block]:
@@ -112,17 +103,10 @@ def _by_scenario(context: Context, legend: Legend) -> list[Block]:
         frame["ratio"] = np.exp(statistics.logarithm(ours / best).mean(axis=1))
         columns = [legend.column(), Column("below_their_best", "Cells below their best", whole)]
         columns += [Column("cells", "Cells finished", whole), Column("ratio", "Ratio to their best", ratio)]
-        note = (
-            f"Of {counted(len(best), 'cell')}. The ratio is a geometric mean. These are counts, and no tests."
-        )
+        note = f"Of {counted(len(best), 'cell')}. The ratio is a geometric mean. These are no tests."
         wins = legend.table("published-wins", "Against the best published method", frame, columns, note)
-    frame = pd.DataFrame(
-        {"their best": best} | {f"our {e}": ours[scores.row[e]] for e in scores.rows}, theirs.index
-    )
-    frame = pd.concat([frame, theirs], axis=1)
-    columns = [
-        *(Column.text(e, e.capitalize()) for e in context.dials),
-        *(Column(e, e, fixed(4)) for e in frame),
-    ]
-    table = legend.table("published-cells", title, frame.reset_index(), columns, "Means over their repeats.")
-    return [wins, Details("Every cell, with every published method", [table])]
+    own = pd.DataFrame(ours.T, theirs.index, scores.rows).add_prefix("our ")
+    frame = pd.concat([theirs.min(axis=1).rename("their best"), own, theirs], axis=1)
+    columns = [Column.text(dial, dial.capitalize()) for dial in context.dials]
+    columns += [Column(key, key, fixed(4)) for key in frame]
+    return [wins, folded(legend.table("published-cells", f"{title}, by cell", frame.reset_index(), columns))]

@@ -9,15 +9,28 @@ import pandas as pd
 
 from survite_bench.competing import ADAPTERS
 from survite_bench.plugins.builtin import DATASETS, METHODS
-from survite_bench.render.document import Block, Details, PageOnly
+from survite_bench.render.document import Block, Details, PageOnly, folded
 from survite_bench.render.table import Column
 from survite_bench.render.text import counted, fixed, percent, significant, whole
 from survite_bench.report.legend import Legend
-from survite_bench.report.scores import PROFILE, ScoreArray
+from survite_bench.report.scores import ScoreArray
 from survite_bench.report.sweeps import as_settings
 from survite_bench.studies.record import MethodRecord, ScenarioRecord
 
 _OPEN_ROWS = 16
+_PROFILE = {
+    "train_rows": ("Training rows", whole),
+    "test_rows": ("Test rows", whole),
+    "covariates": ("Covariates", whole),
+    "treated_share": ("Treated", percent),
+    "censored_share": ("Censored", percent),
+    "poor_overlap_share": ("Poor overlap", percent),
+    "effect_mean": ("Mean effect", significant),
+    "effect_sd": ("Effect SD", significant),
+    "covered_share": ("Covered by rules", percent),
+    "prior_coverage": ("Prior coverage", percent),
+    "prior_error": ("Prior error", percent),
+}
 _FACTS = {
     "treated_share": ("Treated", percent),
     "censored_share": ("Censored", percent),
@@ -34,7 +47,7 @@ def listing(legend: Legend, name: str, title: str, rows: list[dict[str, Any]], n
         for key in frame
         if frame[key].any()
     ]
-    return Details(title, [legend.table(name, title, frame, columns, note)])
+    return folded(legend.table(name, title, frame, columns, note))
 
 
 def section(legend: Legend) -> list[Block]:
@@ -70,15 +83,8 @@ def section(legend: Legend) -> list[Block]:
         }
         for each in scores.metrics.values()
     ]
-    profiles = scores.profiles.dropna(axis=1, how="all")
-    columns = [Column.text("scenario", "Scenario")] + [
-        Column(
-            key,
-            PROFILE[key],
-            whole if key.endswith(("rows", "covariates")) else significant if "effect" in key else percent,
-        )
-        for key in profiles
-    ]
+    profiles = scores.profiles.filter(_PROFILE).dropna(axis=1, how="all")
+    columns = [Column.text("scenario", "Scenario"), *(Column(key, *_PROFILE[key]) for key in profiles)]
     note = (
         "Means over replicates. Poor overlap is the share of patients whose true propensity is outside 0.1 "
         "to 0.9. Effects are in the estimand's unit."
@@ -88,10 +94,7 @@ def section(legend: Legend) -> list[Block]:
         "RMST(h) is the mean survival time up to the horizon h. An effect is the treated value less the "
         "control value. A teacher is a model that was fitted to a real cohort, and then serves as the truth."
     )
-    large: list[Block] = [
-        listing(legend, "about-scenarios", "The scenarios", scenarios, note),
-        Details("The data", [data]),
-    ]
+    large: list[Block] = [listing(legend, "about-scenarios", "The scenarios", scenarios, note), folded(data)]
     return [
         listing(legend, "about-methods", "The methods", methods),
         *(large if len(scenarios) <= 3 * _OPEN_ROWS else [PageOnly(large)]),
@@ -143,13 +146,7 @@ def resemblance(legend: Legend) -> list[Block]:
         "A gap is the largest distance between an arm's real and simulated survival. Concordance is that of "
         "the teacher's risk score, on real patients whom it did not see and on simulated ones."
     )
-    table = legend.table(
-        "resemblance", "Real cohorts beside their simulations", pd.DataFrame(rows), columns, note
-    )
-    caption = (
-        "Where a scenario's dials set the effect, the treated curve departs from the real one by design."
-    )
+    table = legend.table("resemblance", "Cohorts beside their simulations", pd.DataFrame(rows), columns, note)
+    caption = "Where dials set the effect, the treated curve departs from the real one by design."
     picture = style.picture(figures.resemblance(scenarios, legend), "resemblance", "Survival by arm", caption)
-    if len(rows) <= _OPEN_ROWS:
-        return [picture, table]
-    return [PageOnly([picture]), Details("Every scenario", [table])]
+    return [picture, table] if len(rows) <= _OPEN_ROWS else [PageOnly([picture]), folded(table)]

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from survite_bench.render.document import Block, Details, PageOnly
+from survite_bench.render.document import Block, PageOnly, folded
 from survite_bench.render.dots import Dot, Dots
 from survite_bench.render.latex import TWO_COLUMNS
 from survite_bench.render.table import Column, Table
@@ -22,6 +22,7 @@ _OPEN_PAIRS = 28
 # Beyond this many, the page leaves the list to pairs.csv and the view of two methods.
 _LISTED_PAIRS = 465
 _MANY_REPLICATES = 1000
+_ONE_AT_A_TIME = "Each interval is for one pair alone, so it may exclude a tie while the pair is undecided."
 _REFERENCES = {
     "oracle": "predicts the true effects",
     "constant": "predicts their mean",
@@ -88,8 +89,7 @@ def leaderboard(ranking: Ranking, legend: Legend, *, twins: bool = True, brief: 
 def figure(ranking: Ranking, legend: Legend) -> Dots:
     """Each method's score and interval, and what is decided about it."""
     metric, scores = ranking.metric, ranking.scores
-    against = paper_table.anchor(ranking, legend)
-    marks, key = paper_table.marks(ranking, against)
+    marks, key = paper_table.marks(ranking, legend, paper_table.anchor(ranking, legend))
     tested = metric.claims and bool(ranking.baseline and ranking.ranked)
     outcomes = ranking.outcomes(ranking.ranked, scores.baseline) if tested else {}
     reach = dict(zip(ranking.ranked, zip(*ranking.reach[1:], strict=True), strict=True)) if tested else {}
@@ -104,11 +104,8 @@ def figure(ranking: Ranking, legend: Legend) -> Dots:
             rows.append(replace(dot, filled=filled, tags=legend.tags([label]), extra=label in scores.twins))
     baseline = legend.name(scores.baseline, BASELINES[scores.baseline])
     caption = f"{metric.definition} Bars are 95% intervals across {metric.unit}s."
-    if tested:
-        caption += (
-            f" A point is filled if it is shown to differ from the {baseline}: its thin line then misses it."
-        )
-    caption += f" {key.replace('{}', legend.name(against or ''))} {legend.key(ranking.methods)}"
+    caption += " A point is filled if its thin bar misses the line: that difference is decided." * tested
+    caption += f" {key} {legend.key(ranking.methods)}"
     line = float(ranking.score.value[scores.row[scores.baseline]]) if ranking.baseline else math.nan
     title = legend.name(metric.name, f"{metric.title} ({metric.direction})")
     return Dots("main", title, caption.strip(), rows, metric.ratios, line, baseline * bool(ranking.baseline))
@@ -120,50 +117,28 @@ def rivals(ranking: Ranking, legend: Legend) -> list[Block]:
     frames = [ranking.against(label, [e for e in ranking.tested if e != label]) for label in ranking.focus]
     if not any(map(len, frames)):
         return []
-    columns = [
-        legend.column("rival", "Rival"),
-        *[legend.column()] * (len(frames) > 1),
-        *metric.test_columns(),
-    ]
-    note = (
-        f"The {metric.gap} is the method's {metric.noun} {'over' if metric.ratios else 'less'} its rival's."
-    )
-    note = " ".join([note, *(wording.untested(metric) or ["Each interval is for one pair alone."])])
-    caption = f"{wording.names(map(legend.name, ranking.focus))} against each rival"
-    return [
-        legend.table("focus", caption, pd.concat(frames, ignore_index=True), columns, note, portable=True)
-    ]
+    frame, caption = pd.concat(frames, ignore_index=True), "The focus against each rival"
+    columns = [legend.column(), legend.column("rival", "Rival"), *metric.test_columns()]
+    (note,) = wording.untested(metric) or [_ONE_AT_A_TIME]
+    return [legend.table("focus", f"{caption} on {metric.noun}", frame, columns, note, portable=True)]
 
 
 def pairs(ranking: Ranking, legend: Legend) -> list[Block]:
-    """Every pair, and again with families as units where replicates were."""
+    """Every pair, if they are not too many."""
     metric, frame = ranking.metric, ranking.pairs
     if not 0 < len(frame) <= _LISTED_PAIRS:
         return []
-    who = [legend.column(), legend.column("rival", "Rival")]
-    columns = [*who, *metric.test_columns(), *[Column.text("tested_in", "Family")] * metric.claims]
+    columns = [legend.column(), legend.column("rival", "Rival"), *metric.test_columns()]
+    columns += [Column.text("tested_in", "Family")] * metric.claims
     columns.append(Column("win_probability", "Draws won", percent))
     if metric.used.sum() > 1:
         columns.append(Column("scenarios_won", f"Scenarios won of {metric.used.sum()}", whole))
-    corrected = (
-        f"A p-value is corrected for its family, so an interval may miss {metric.ratios:d} while undecided."
-    )
-    (note,) = wording.untested(metric) or [corrected]
+    (note,) = wording.untested(metric) or [_ONE_AT_A_TIME]
     if metric.replicates_decide:
         columns.append(Column("replicates_needed", "Replicates to decide", _replicates, missing=""))
         note += " The replicates are the total for an 80% chance of a decision, if the estimate is true."
     table = legend.table("pairs", f"Paired comparisons of {metric.noun}", frame, columns, note)
-    blocks: list[Block] = [
-        table if len(frame) <= _OPEN_PAIRS else Details(f"All {len(frame)} pairs", [table])
-    ]
-    if len(metric.families) > 1 and not metric.by_family:
-        note = f"Each family counts once: {wording.names(metric.families, 20)}. A claim takes ten."
-        part, columns = frame.filter(regex="^(method|rival|family_.*)$"), who + metric.test_columns("family_")
-        table = legend.table(
-            "pairs-by-family", "Pairs, with generator families as units", part, columns, note
-        )
-        blocks.append(Details("Would it hold on unseen kinds of data?", [table]))
-    return blocks
+    return [table if len(frame) <= _OPEN_PAIRS else folded(table)]
 
 
 def _replicates(needed: float) -> str:

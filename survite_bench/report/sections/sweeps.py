@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from survite_bench.render.document import Block, Bullets, Details, Fixed, PageOnly, Picture, Switch
+from survite_bench.render.document import Block, Bullets, Fixed, PageOnly, Picture, Switch, folded
 from survite_bench.render.table import Column, Table
 from survite_bench.render.text import joined, slug
 from survite_bench.report import findings, wording
@@ -25,11 +25,9 @@ def main_figure(sweep: Sweep) -> Picture:
     from survite_bench.render import style
     from survite_bench.report import sweep_figures
 
-    title, caption = (
-        f"{sweep.metric.title} by {sweep.subject}",
-        f"{sweep.metric.definition} {_caption(sweep, [])}",
-    )
-    return style.picture(sweep_figures.curves(sweep, changes=False), "main", title, caption)
+    figure = sweep_figures.curves(sweep, changes=False)
+    caption = f"{sweep.metric.definition} {_caption(sweep, [])}"
+    return style.picture(figure, "main", f"{sweep.metric.title} by {sweep.subject}", caption)
 
 
 def _caption(sweep: Sweep, sweeps: list[Sweep]) -> str:
@@ -55,21 +53,14 @@ def section(sweeps: list[Sweep], question: list[Sweep], rankings: list[Ranking])
             sentences = wording.trend(sweep, findings.trend(sweep))
             own.append(Bullets(sentences, sweep.legend.named_in(sentences)))
         caption = f"{_caption(sweep, sweeps)} Below: the paired change from the first level."
-        curves = Fixed(
-            [style.picture(sweep_figures.curves(sweep), stem, f"Sweep of {sweep.subject}", caption)]
-        )
-        own.append(curves if number <= _FIGURES_IN_MARKDOWN else PageOnly([curves]))
+        curves = style.picture(sweep_figures.curves(sweep), stem, f"Sweep of {sweep.subject}", caption)
+        pictures: list[Block] = [curves if number <= _FIGURES_IN_MARKDOWN else PageOnly([curves])]
         if sweep.split:
             caption = "Coverage moves patients between the panels, so compare methods within a level."
-            title = f"Covered and uncovered patients, by {sweep.subject}"
-            own.append(
-                PageOnly(
-                    [Fixed([style.picture(sweep_figures.split(sweep), f"{stem}-covered", title, caption)])]
-                )
-            )
-        own.append(Details(f"Paired changes by {sweep.subject}", [_levels(sweep, stem)]))
-        if len(sweep.controls):
-            own.append(Details(f"Against clipping, by {sweep.subject}", [_controls(sweep, stem)]))
+            figure, title = sweep_figures.split(sweep), f"Covered and uncovered patients, by {sweep.subject}"
+            pictures.append(PageOnly([style.picture(figure, f"{stem}-covered", title, caption)]))
+        own += [Fixed(pictures), folded(_levels(sweep, stem))]
+        own += [folded(_controls(sweep, stem))] if len(sweep.controls) else []
         views = {
             each.metric.name: [PageOnly([_means(replace(sweep, asked=each.metric.record), stem)])]
             for each in rankings
@@ -127,7 +118,7 @@ def _levels(sweep: Sweep, stem: str) -> Table:
         *(Column(name, SPLIT[name]) for name in sweep.split),
     ]
     note = "With 95% intervals. Any p-values are corrected for all the run's changes along this sweep."
-    return sweep.legend.table(stem, f"Sweep of {sweep.subject}", sweep.curves, columns, note)
+    return sweep.legend.table(stem, f"Paired changes by {sweep.subject}", sweep.curves, columns, note)
 
 
 def _controls(sweep: Sweep, stem: str) -> Table:
@@ -141,5 +132,5 @@ def _controls(sweep: Sweep, stem: str) -> Table:
         "A method has learned something from the rules only if it beats its own clipped control. Any "
         "p-values are corrected for all the run's comparisons of this kind."
     )
-    caption = f"Learning from rules, or imposing them: {sweep.metric.noun}"
+    caption = f"{sweep.metric.title} against clipping, by {sweep.subject}"
     return sweep.legend.table(f"{stem}-controls", caption, sweep.controls, columns, note)

@@ -7,7 +7,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from survite_bench.render.document import Block, Details, PageOnly
+from survite_bench.render.document import Block, PageOnly, folded
 from survite_bench.render.table import Column, Table
 from survite_bench.render.text import fixed, significant, slug, whole
 from survite_bench.report import breakdown, findings, statistics, wording
@@ -134,4 +134,4 @@ def every_metric(ranking: Ranking, legend: Legend) -> list[Block]:
         Column(name, name.replace("_", " ")) for name in frame.filter([*scores.metrics, "fit_seconds"])
     ]
     note = "Means over the replicates that finished, in each scenario's own unit. A ratio's is geometric."
-    return [Details(title, [legend.table("scenarios", title, frame, columns, note)])]
+    return [folded(legend.table("scenarios", title, frame, columns, note))]
