@@ -130,7 +130,9 @@ def _could_be_best(ranking: Ranking, found: Standings) -> list[str]:
         return ["The best method of the run is none of these."]
     if len(ranking.could_be_best) == len(ranking.ranked) > 1:
         return ["Any of the methods could be the best."]
-    return [f"Only {names(rows, 6)} could be the best."]
+    if len(rows) > 6:
+        return [f"Any of {len(ranking.could_be_best)} of the {len(ranking.ranked)} rows could be the best."]
+    return [f"Only {joined(rows)} could be the best."]
 
 
 def _baseline(ranking: Ranking, found: Standings) -> list[str]:

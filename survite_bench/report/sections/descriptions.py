@@ -91,8 +91,8 @@ def section(legend: Legend) -> list[Block]:
     )
     data = legend.table("profiles", "The data", profiles.rename_axis("scenario").reset_index(), columns, note)
     note = (
-        "RMST(h) is the mean survival time up to the horizon h. An effect is the treated value less the "
-        "control value. A teacher is a model that was fitted to a real cohort, and then serves as the truth."
+        "RMST(h) is the mean survival time up to the horizon h. A positive effect means that treatment "
+        "helps. A teacher is a model that was fitted to a real cohort, and then serves as the truth."
     )
     large: list[Block] = [listing(legend, "about-scenarios", "The scenarios", scenarios, note), folded(data)]
     return [
