@@ -99,9 +99,13 @@ def test_a_search_space_brackets_the_defaults_and_has_every_loss_weight(name):
 def test_with_ranks_a_covariates_scale_does_not_matter(trial, fit, name):
     data = trial(40)
     skewed = data.replace(X=np.exp(data.X))
-    for ranks in (True, None):
+    for ranks in (True, False):
         one, other = (fit(name, each, epochs=1, ranks=ranks).predict_ite(each.X) for each in (data, skewed))
-        assert np.allclose(one, other) == bool(ranks)
+        assert np.allclose(one, other) == ranks
+
+
+def test_deepsurv_alone_takes_ranks_by_default():
+    assert [name for name in NETWORKS if sb.make_method(name)._settings(100).ranks] == ["deepsurv"]
 
 
 def test_without_validation_rows_some_training_rows_are_held_out(trial, fit):
