@@ -32,11 +32,6 @@ class CDNEPK(PropensityHead, CSAFamily):
     prior_sums : bool
         With the paper's loss, add up equations 9 to 11 over patients, as printed, and do not average them.
 
-    Notes
-    -----
-    It also takes the parameters of `CSAFamily`, `TimeMethod`, `NeuralMethod`, `Balancing` and
-    `PropensityHead`.
-
     References
     ----------
     Zhao, Zhou, Gu and Ye (2022). Estimating the individual treatment effect on survival time based on

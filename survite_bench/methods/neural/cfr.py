@@ -14,10 +14,6 @@ class CFR(Balancing, TimeMethod):
 
     It takes censored times for event times, so it is biased wherever there is censoring.
 
-    Notes
-    -----
-    It also takes the parameters of `TimeMethod`, `NeuralMethod` and `Balancing`.
-
     References
     ----------
     Shalit, Johansson and Sontag (2017). Estimating individual treatment effect: generalization bounds

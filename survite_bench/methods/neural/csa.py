@@ -9,10 +9,6 @@ class CSA(CSAFamily):
     Each arm's head turns a shared representation and random noise into an event time. An integral
     probability metric (IPM) keeps the two arms' representations alike.
 
-    Notes
-    -----
-    It also takes the parameters of `CSAFamily`, `TimeMethod`, `NeuralMethod` and `Balancing`.
-
     References
     ----------
     Chapfuwa, Assaad, Zeng, Pencina, Carin and Henao (2021). Enabling counterfactual survival analysis

@@ -12,11 +12,6 @@ class CSADragonnet(PropensityHead, CSAFamily):
 
     The propensity head makes the representation keep the covariates that drive the assignment.
 
-    Notes
-    -----
-    It also takes the parameters of `CSAFamily`, `TimeMethod`, `NeuralMethod`, `Balancing` and
-    `PropensityHead`.
-
     References
     ----------
     Zhao, Zhou, Gu and Ye (2022). Estimating the individual treatment effect on survival time based on

@@ -18,10 +18,6 @@ class CSAInfo(CSAFamily):
         The weight of the censoring time's loss. 0 gives CSA. With the paper's loss it includes a hinge
         that puts the two generated times in their observed order.
 
-    Notes
-    -----
-    It also takes the parameters of `CSAFamily`, `TimeMethod`, `NeuralMethod` and `Balancing`.
-
     References
     ----------
     Chapfuwa, Assaad, Zeng, Pencina, Carin and Henao (2021). Enabling counterfactual survival analysis

@@ -31,10 +31,6 @@ class DeepSurv(NeuralMethod, CurveMethod):
     The hazard is h(t | x, a) = h0(t) exp(f(x, a)), so hazards are assumed proportional. f is trained on
     the partial likelihood of each batch.
 
-    Notes
-    -----
-    It also takes the parameters of `NeuralMethod`.
-
     References
     ----------
     Katzman, Shaham, Cloninger, Bates, Jiang and Kluger (2018). DeepSurv: personalized treatment

@@ -12,10 +12,6 @@ class Dragonnet(PropensityHead, TimeMethod):
 
     It takes censored times for event times, so it is biased wherever there is censoring.
 
-    Notes
-    -----
-    It also takes the parameters of `TimeMethod`, `NeuralMethod` and `PropensityHead`.
-
     References
     ----------
     Shi, Blei and Veitch (2019). Adapting neural networks for the estimation of treatment effects.

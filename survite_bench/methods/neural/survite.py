@@ -46,10 +46,6 @@ class SurvITE(Balancing, NeuralMethod, CurveMethod):
     recalibrate : bool
         After training, refit the average effect and the strength of the prognosis without shrinkage.
 
-    Notes
-    -----
-    It also takes the parameters of `NeuralMethod` and `Balancing`.
-
     References
     ----------
     Curth, Lee and van der Schaar (2021). SurvITE: learning heterogeneous treatment effects from
