@@ -146,7 +146,7 @@ def analyze(
             horizon_chosen=horizon is None,
             method=name,
             descriptions=methods,
-            adapter=adapter_name(chosen, target),
+            adapter=adapter_name(chosen, target, fitter.adapter(chosen)),
             rules_imposed=bool(rules.rules) and not chosen.uses_prior,
             folds=folds,
             seed=int(seed),

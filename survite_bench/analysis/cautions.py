@@ -39,10 +39,12 @@ def about_average(analysis: Estimates) -> list[str]:
     if len(analysis.by_event):
         cause, competing, _ = analysis.by_event.to_dict("records")
         # Whoever has the competing event cannot have the other, whether that one is good or bad.
-        if competing["high"] < 0 and (cause["effect"] > 0) != patients.good_event:
+        is_sooner, is_rarer = competing["high"] < 0, (cause["effect"] > 0) != patients.good_event
+        if (is_sooner or competing["low"] > 0) and is_sooner == is_rarer:
+            timing, amount = ("sooner", "fewer") if is_sooner else ("later", "more")
             found.append(
-                "Treatment brings the competing event sooner, which leaves fewer patients who can have the "
-                "event. That alone may explain the effect on it."
+                f"Treatment brings the competing event {timing}, which leaves {amount} patients who can have "
+                "the event. That alone may explain the effect on it."
             )
     return found + analysis.average_cautions + _immortal_time(analysis) + _few_events(analysis)
 
@@ -66,9 +68,7 @@ def about_the_rest(analysis: Estimates) -> list[str]:
                 f"Prior rule {rule['rule']} covers no patient. Check its units and spelling against the "
                 "cohort's."
             )
-    return found + [
-        f"{name} gave no result, and is not in the comparison of methods." for name in analysis.failures
-    ]
+    return found + [f"{name} gave no result in the comparison of methods." for name in analysis.failures]
 
 
 def _immortal_time(analysis: Estimates) -> list[str]:

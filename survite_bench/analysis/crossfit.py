@@ -12,7 +12,7 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from survite_bench.arrays import Flags, Floats, Integers
-from survite_bench.competing import adapt
+from survite_bench.competing import How, adapt
 from survite_bench.core.data import SurvivalData
 from survite_bench.core.errors import InputError, Unavailable, ignoring_value_warnings, option
 from survite_bench.core.estimands import Estimand
@@ -70,6 +70,12 @@ class CrossFitter:
         if not all(self._has_events(self.folds != fold) for fold in np.unique(self.folds)):
             raise InputError(f"One fold holds all of an arm's events. Use more {option('folds')}.")
 
+    def adapter(self, method: Method) -> How | None:
+        """Choose how a method meets a competing event: as in a study, unless that costs its intervals."""
+        return (
+            "imputed" if isinstance(method, PredictsInterval) and not method.supports(self.estimand) else None
+        )
+
     def require_suitable(self, method: Method, name: str) -> None:
         """Refuse a method that lacks the estimand, or that would take censored times for event times."""
         adapt(method, self.estimand).require_estimand(self.estimand)
@@ -114,7 +120,7 @@ class CrossFitter:
         validation = None if is_builtin else self.data.take(held_out)
         # The horizon was checked on the whole cohort.
         context = Context(self.estimand, prior, seed, validation, self.threads, extrapolate=True)
-        fitted, rows = adapt(clone(method), self.estimand), training & ~held_out
+        fitted, rows = adapt(clone(method), self.estimand, self.adapter(method)), training & ~held_out
         if scores is not None and hasattr(fitted, "with_scores"):
             fitted = fitted.with_scores(scores.take(rows))
         fitted.fit(self.data.take(rows), context if method.uses_prior else context.withholding_prior())

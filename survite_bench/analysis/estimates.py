@@ -48,6 +48,8 @@ class Estimates:
         Each method's held-out score, and the reason or traceback of each that has none.
     rules : DataFrame
         A row for each prior rule, with its ``verdict``.
+    descriptions, adapter : dict, str
+        A line on each method, and how the chosen one allows for a competing event.
     notes : list of str
         What was skipped, left out, imputed or reinterpreted.
     """

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 import survite_bench as sb
+from survite_bench.analysis.page import figures
 from survite_bench.cli import main
 
 SETTINGS = {"time": "days", "event": "died", "treatment": "treated", "method": "cox", "compare": ""}
@@ -13,7 +14,8 @@ SETTINGS |= {"covariates": "all", "jobs": 1}
 
 
 @pytest.fixture(autouse=True)
-def one_split(monkeypatch):
+def one_split_and_no_pdf(monkeypatch):
+    monkeypatch.setitem(figures.picture.keywords, "pdf", False)
     monkeypatch.setattr("survite_bench.nuisance.average._ROWS_IN_ALL_REPEATS", 1)
 
 

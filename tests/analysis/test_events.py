@@ -71,6 +71,13 @@ def test_the_effects_on_each_event_match_their_closed_forms(
     assert "fewer patients who can have the event" in str(analysis)
 
 
+def test_a_method_keeps_its_intervals_with_a_competing_event(causes, analyze):
+    analysis = analyze(causes[:300], event_value=1, competing=2, horizon=HORIZON, method="pretrained")
+    truth = time_lost(OWN, OWN + OTHER[0]) - time_lost(OWN, OWN + OTHER[1])
+    assert analysis.adapter == "imputed"
+    assert ((analysis.effects["low"] < truth) & (truth < analysis.effects["high"])).mean() > 0.9
+
+
 def test_incidences_and_their_bands_agree_with_scikit_survival_and_with_the_influences(causes):
     time = causes.days.round(-1).clip(upper=200).to_numpy()[:300]
     cause = causes.died.to_numpy()[:300] * (time < 200)

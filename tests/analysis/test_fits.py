@@ -56,7 +56,7 @@ def test_the_average_effect_depends_on_neither_the_method_nor_the_rules(cohort, 
 
 
 def test_fits_in_a_worker_give_the_same_results_to_the_last_bit(cohort, analyze, monkeypatch, tmp_path):
-    monkeypatch.undo()  # A worker would not see the smaller forests.
+    monkeypatch.undo()  # A worker would not see the cheaper settings.
     settings = {"method": sb.make_method("blend", sweeps=20, rounds=1), "compare": "csf"}
     alone = analyze(cohort, **settings, out=tmp_path / "1")
     # This process now only waits, so the worker makes every call.

@@ -41,6 +41,7 @@ def test_the_page_names_what_it_shows_and_what_it_leaves_out(report):
     assert re.search(r"Rule 1 expects benefit where marker > 0.25 .* whose outcomes support it", page)
     assert re.search(r"cause-specific hazard ratio is [^a-z]+ to [^a-z]+ adjusted and .* unadjusted", page)
     assert (folder / "figures/survival.svg").read_text().count("Share who have had") == 3
+    assert (folder / "figures/survival.pdf").read_bytes().startswith(b"%PDF")
     assert pd.read_csv(folder / "tables/events.csv")["effect"][0] == pytest.approx(analysis.average_effect)
 
 
@@ -108,6 +109,7 @@ def test_each_tables_result_is_in_view_on_a_phone_a_tablet_and_a_laptop(report, 
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         for name, titles in RESULTS.items():
+            assert page.locator(f"#table-{name}").evaluate(BROKEN_WORDS) == []
             for title in titles:
                 heading = page.locator(f"#table-{name} th", has_text=re.compile(f"^{title}")).first
                 assert heading.evaluate(IN_VIEW), (width, name, title)

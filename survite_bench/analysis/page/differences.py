@@ -83,7 +83,7 @@ def differences(analysis: Estimates) -> list[Block]:
             f"below it for {np.sum(effects['high'] < 0):,}."
         )
     else:
-        spread += f"{'Fitted so, it' if adapted else 'It'} gives no intervals for patients."
+        spread += "It gives no intervals for patients."
     histogram = figures.picture(
         figures.effect_histogram(effects["effect"].to_numpy(), analysis.average_effect, label),
         "effects",

@@ -28,11 +28,7 @@ picture = partial(style.picture, pdf=True)
 def _figure(
     height: float, left: float = 0.8, below: float = 0.5, right: float = 0.2, above: float = 0.3
 ) -> Figure:
-    """A narrow figure with these margins in inches. Leaving them to matplotlib would double its cost."""
-    figure = new_figure(height, NARROW)
-    figure.set_layout_engine(None)
-    figure.subplots_adjust(left / NARROW, below / height, 1 - right / NARROW, 1 - above / height)
-    return figure
+    return new_figure(height, NARROW, margins=(left, below, right, above))
 
 
 def _room_for(labels: list[str]) -> float:
