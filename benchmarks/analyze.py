@@ -36,7 +36,8 @@ def write_cohort(case: str, path: Path) -> None:
 def measure(checkout: Path, cohort: Path, cache: Path) -> tuple[float, float, float]:
     """Wall seconds, processor seconds and megabytes."""
     flags = ["--time=days", "--event=died", "--treatment=treated", "--covariates=all", "--out=report"]
-    start, seconds, peak = time.perf_counter(), {}, 0
+    seconds: dict[int, float] = {}
+    start, peak = time.perf_counter(), 0
     command = psutil.Popen(
         [sys.executable, "-m", "survite_bench", "analyze", cohort, *flags],
         cwd=cohort.parent,

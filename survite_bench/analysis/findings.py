@@ -22,7 +22,8 @@ def answer(analysis: Estimates) -> list[str]:
     )
     lines = [f"{opening} {_change(analysis, analysis.average.as_row('effect'), event, patients.good_event)}"]
     lines += patients.population
-    for row in analysis.by_event.to_dict("records")[1:]:
+    # Putting off either event is neither a gain nor a loss if one is good and the other bad.
+    for row in analysis.by_event.to_dict("records")[1 : 2 if patients.good_event else 3]:
         event = terms.EVENTS[row["event"]] + f" ({patients.competing})" * (row["event"] == "competing")
         lines.append(f"Treatment {_change(analysis, row, event)}")
     return lines
@@ -139,9 +140,10 @@ def who_gains(analysis: Estimates) -> str:
         return "There are too few patients to tell who gains most. The average is the safer guide."
     test = terms.evidence(analysis.heterogeneity_p_value)
     if not analysis.differences_are_real:
+        advice = "" if _subgroups(analysis) else ", and the average is the safer guide"
         return (
             f"The model is not shown to tell who gains more than others ({test}). Its figures for "
-            "individuals may be noise, and the average is the safer guide."
+            f"individuals may be noise{advice}."
         )
     sentences = [f"There is {analysis.strength} evidence that the model can tell who gains more ({test})."]
     if analysis.halves["observed"].diff().max() > 0:

@@ -82,12 +82,12 @@ def summarise(
 def _averages(fits: Fits, fitter: CrossFitter, sampling: Sampling) -> dict[str, Any]:
     """The adjusted and the raw effect on each event. Only the event of interest can be a good one."""
     estimand, found = fitter.estimand, fits.average
-    adjusted = {"cause": found.cause, "competing": found.competing, "any": found.any_event}
+    adjusted = [each for each in (found.cause, found.competing, found.any_event) if each]
     rows, fields = [], {}
-    for event, data in by_event(fitter.data).items():
+    for (event, data), average in zip(by_event(fitter.data).items(), adjusted, strict=True):
         *arms, raw = unadjusted_estimates(data, estimand, sampling)
         sign = fitter.sign if event == "cause" else 1
-        average, raw = (replace(each, value=sign * each.value) for each in (adjusted[event], raw))
+        average, raw = (replace(each, value=sign * each.value) for each in (average, raw))
         rows.append(
             (event, average.value, *average.interval, raw.value, *raw.interval, *(arm.value for arm in arms))
         )

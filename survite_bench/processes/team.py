@@ -77,7 +77,7 @@ def open_team(processes: int, threads: int, modules: Sequence[str]) -> Iterator[
     with head_start(processes - 1, threads, modules), pool(run, processes - 1) as senders:
         for _ in range(processes - 1):
             senders.submit(send, partial(preload, modules))
-        yield Team(partial(senders.submit, send))
+        yield Team(lambda call: senders.submit(send, call))
 
 
 def _make(task: Task[Any]) -> None:

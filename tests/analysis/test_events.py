@@ -144,3 +144,8 @@ def test_the_first_lines_say_whom_the_average_is_over(cohort, analyze):
     assert headline.startswith("Over the first 60 days after the landmark, treatment")
     assert population == analysis.summary["population"]
     assert analysis.summary["landmark"] == 10
+
+
+def test_the_averages_own_cautions_follow_the_headline(cohort, analyze):
+    analysis = analyze(cohort.assign(site=cohort.index % 4), cluster="site", horizon=60)
+    assert str(analysis).splitlines()[1].startswith("Caution: There are only 4 clusters")

@@ -1,4 +1,4 @@
-"""One cohort's report with every kind of table: its sentences against its tables, and the page in Chromium."""
+"""One cohort's report with every kind of table: its sentences, and the page in Chromium."""
 
 import html
 import re
@@ -66,6 +66,7 @@ def test_no_sentence_claims_what_its_table_does_not_show(report):
 
     assert "ranks higher" not in says(halves=analysis.halves.assign(observed=[2.0, 1.0]))
     assert "not shown to tell who gains more than others (p = 0.686)" in says(heterogeneity_p_value=0.686)
+    assert "safer guide" not in says(heterogeneity_p_value=0.686)
     assert "Subgroups differ" in says()
     assert "Subgroups differ" not in says(subgroups=analysis.subgroups.assign(adjusted_p_value=0.06))
     assert "are less accurate" in says(comparison=analysis.comparison.assign(verdict="worse"))
@@ -89,9 +90,10 @@ RESULTS = {
 IN_VIEW = """heading => {
     heading.closest("figure").scrollIntoView();
     const box = heading.getBoundingClientRect();
-    return [box.left + 3, box.right - 3].every(x => heading.contains(document.elementFromPoint(x, box.bottom - 3)));
+    const isSeen = x => heading.contains(document.elementFromPoint(x, box.bottom - 3));
+    return isSeen(box.left + 3) && isSeen(box.right - 3);
 }"""
-BROKEN_WORDS = """table => [...table.querySelectorAll("td.text")].filter(cell => cell.firstChild).flatMap(cell =>
+BROKEN_WORDS = """table => [...table.querySelectorAll("td.text:not(:empty)")].flatMap(cell =>
     [...cell.firstChild.textContent.matchAll(/[A-Za-z]+/g)].filter(word => {
         const range = new Range();
         range.setStart(cell.firstChild, word.index);

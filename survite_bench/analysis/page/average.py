@@ -1,5 +1,7 @@
 """The report's sections on the patients and on the average effect."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -86,6 +88,8 @@ def _events(analysis: Estimates) -> list[Block]:
         "The other rows are the fall in the same measure for their own events. Each is a total effect: it "
         "includes whatever treatment does by changing who has the other event first."
     )
+    if analysis.patients.good_event:
+        note += " Either event joins a good outcome and a bad one, so its sign says nothing of benefit."
     return [effect_table(analysis, "events", "The effect on each event", analysis.by_event, columns, note)]
 
 
@@ -115,7 +119,7 @@ def _arms(analysis: Estimates, curves: list[ArmCurve]) -> Table:
         f"Median time to the event ({unit})": ["median", "median_low", "median_high"],
     }
 
-    def cell(values: list[float]) -> str:
+    def cell(values: list[Any]) -> str:
         texts = ["NR" if np.isnan(each) else significant(each) for each in values]
         return whole(values[0]) if len(values) == 1 else "{} ({} to {})".format(*texts)
 
