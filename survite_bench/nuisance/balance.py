@@ -5,6 +5,8 @@ that are tuned for prediction shrink a confounder's effects on the treatment and
 inverse propensities leave such a difference. Ridge regression changes them as little as will remove it.
 """
 
+from functools import partial
+
 import numpy as np
 
 from survite_bench.arrays import Flags, Floats, Integers
@@ -35,25 +37,32 @@ def balanced_weights(
     evidence = max(*np.abs(association[:-1]), association[-1] - 1)
     # The models miss less of a given imbalance in a larger cohort, so more evidence is asked of it.
     part = np.clip(evidence - np.clip(np.log(rows / 45), 1.5, 3), 0, 1)
-    responses = [treatment * 1.0, *(cause.error for cause in causes)] if part else []
-    terms = np.column_stack([np.ones(rows), prognosis, features])
-    sizes = np.r_[0, np.ones(len(causes)), np.full(features.shape[1], features.shape[1])]
+    # A rotation changes no ridge regression, and this one leaves no more columns than rows.
+    terms = np.column_stack([np.ones(rows), prognosis, np.linalg.qr(features.T, mode="r").T])
+    sizes = np.r_[0, np.ones(len(causes)), np.full(min(features.shape), features.shape[1])]
+    tilt = partial(_tilt, weights, target, treatment, terms, _INTERACTION_PENALTY * sizes)
+    linear, sign = tilt(np.empty((rows, 0), bool)), 2 * treatment - 1
+    if not part:
+        return linear, linear
+    # Trees partly memorise their response, and balancing then cancels some of what it adds to the average.
+    # So take out what the errors rightly add.
+    responses = [cause.error - sign * np.mean(sign * linear * cause.error) / 2 for cause in causes]
 
-    def tilted(seed: int) -> Floats:
-        leaves = np.empty((rows, 0), bool)
-        for number, response in enumerate(responses):
-            forest = RatioForest(_TREES, round(rows**0.8 / 10) + 1, seed + number)
-            leaves = np.hstack([leaves, forest.fit(features, response, np.ones(rows)).regions(features)])
-        return _tilt(weights, target, treatment, terms, _INTERACTION_PENALTY * sizes, leaves)
+    def leaves(response: Floats, seed: int) -> Flags:
+        forest = RatioForest(_TREES, round(rows**0.8 / 10) + 1, seed)
+        return forest.fit(features, response, np.ones(rows)).regions(features)
 
-    linear, full = np.mean([tilted(seed) for seed in (seeds if part else seeds[:1])], axis=0)
-    return linear, linear + part * (full - linear)
+    full = [
+        tilt(np.hstack([leaves(each, seed + k) for k, each in enumerate([treatment * 1.0, *responses])]))
+        for seed in seeds
+    ]
+    return linear, linear + part * (np.mean(full, axis=0) - linear)
 
 
 def _tilt(
     weights: Floats, target: Floats, treatment: Integers, terms: Floats, interactions: Floats, leaves: Flags
 ) -> Floats:
-    """Give the weights that balance `terms` in each arm, and those that also balance `leaves` between arms.
+    """Give the weights that balance `terms` in each arm, and `leaves` between the arms.
 
     `interactions` are the penalties of the terms' products with the arm. The first term is a constant.
     """
@@ -63,16 +72,14 @@ def _tilt(
     def design(rows: slice) -> Floats:
         return np.hstack([sign[rows, None] * terms[rows], terms[rows], leaves[rows]]) * root[rows, None]
 
-    linear, size = 2 * terms.shape[1], 2 * terms.shape[1] + leaves.shape[1]
+    size = 2 * terms.shape[1] + leaves.shape[1]
     gram = np.diag(np.r_[interactions, 0, np.full(size - terms.shape[1] - 1, _SHARED_PENALTY)])
     gap = np.r_[2 * target @ terms, np.zeros(size - terms.shape[1])]
     for rows, block in zip(blocks, map(design, blocks), strict=True):
         gram += block.T @ block
         gap -= (sign[rows] * root[rows] * weights.mean()) @ block
-    change = np.zeros((size, 2))
-    change[:linear, 0] = np.linalg.solve(gram[:linear, :linear], gap[:linear])
-    change[:, 1] = np.linalg.solve(gram, gap)
-    return weights + sign * root * np.concatenate([design(rows) @ change for rows in blocks]).T
+    change = np.linalg.solve(gram, gap)
+    return weights + sign * root * np.concatenate([design(rows) @ change for rows in blocks])
 
 
 def _standardised(values: Floats | Integers) -> Floats:

@@ -2,12 +2,13 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from lifelines import KaplanMeierFitter
 from sklearn.linear_model import Ridge
 
 import survite_bench as sb
-from survite_bench.nuisance import average, average_effects, balance
+from survite_bench.nuisance import RobustScores, average, average_effects, balance
 
 DESIGNS = runpy.run_path(Path(__file__).parents[2] / "examples" / "average_coverage.py")["DESIGNS"]
 YEAR = sb.RMST(365)
@@ -53,14 +54,30 @@ def test_balancing_equals_adding_a_ridge_regression_to_the_outcome_model():
     arm, errors, weights = random.integers(0, 2, rows), random.normal(size=rows), random.uniform(1, 5, rows)
     terms, leaves = np.c_[np.ones(rows), random.normal(size=(rows, 2))], random.random((rows, 4)) < 0.3
     sign, target, interactions = 2 * arm - 1, random.uniform(0.5, 1.5, rows), np.array([0, 10.0, 200.0])
-    tilted = balance._tilt(weights, target, arm, terms, interactions, leaves)
-    for found, shared in zip(tilted, (terms, np.c_[terms, leaves]), strict=True):
+    for used in (leaves[:, :0], leaves):
+        found, shared = balance._tilt(weights, target, arm, terms, interactions, used), np.c_[terms, used]
         design = np.c_[sign[:, None] * terms, shared]
         scale = np.sqrt(np.r_[interactions, 0, [3.0] * (shared.shape[1] - 1)] + 1e-6)
         ridge = Ridge(fit_intercept=False, solver="svd").fit(design / scale, errors, weights / weights.mean())
         slopes = ridge.coef_ / scale
         expected = 2 * target @ terms @ slopes[:3] + (sign * weights) @ (errors - design @ slopes)
         assert (sign * found) @ errors == pytest.approx(expected, rel=1e-5)
+
+
+def test_trees_do_not_pull_the_estimate_towards_a_wrong_outcome_model():
+    random = np.random.default_rng(0)
+    features = random.normal(size=(300, 5))
+    propensity = 1 / (1 + np.exp(-features[:, 0]))
+    arm = (random.random(300) < propensity).astype(int)
+    inverse, outcome = 1 / np.where(arm, propensity, 1 - propensity), features[:, 0] + random.normal(size=300)
+
+    def estimate(missed_effect):
+        scores = RobustScores(arm, propensity, features[:, [0, 0]], outcome + missed_effect * arm)
+        linear, full = balance.balanced_weights(inverse, np.ones(300), features, [scores], [0])
+        assert not np.allclose(linear, full)
+        return np.mean((2 * arm - 1) * full * scores.error)
+
+    assert estimate(3) - estimate(0) == pytest.approx(3)
 
 
 def test_the_seed_moves_a_small_cohorts_estimate_by_little():
@@ -140,3 +157,10 @@ def test_an_estimate_that_rests_on_one_event_says_so(one_split):
     assert found.cause.value == pytest.approx(364 / 50, rel=0.05)
     assert found.cause.degrees_of_freedom < 3
     assert found.cautions[0].startswith("One patient gives 9")
+
+
+def test_far_more_covariates_than_patients_give_an_interval_of_ordinary_width(one_split):
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 400))).add_prefix("x")
+    wide = DESIGNS["trial"].draw(60, 0).replace(X=noise)
+    found = average_effects(wide, sb.RMST(1000), 0, trees=10)
+    assert found.cause.standard_error == pytest.approx(plain_error(found), rel=0.3)
