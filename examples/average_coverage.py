@@ -19,7 +19,7 @@ from survite_bench.core.estimands import Estimand, TimeLost
 from survite_bench.nuisance import average_effects
 from survite_bench.seeds import derive
 
-FIRST_SEED = 5_000_000
+FIRST_SEED = 6_000_000
 HORIZON = 1000.0
 
 

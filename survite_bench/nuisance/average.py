@@ -55,7 +55,8 @@ def average_effects(
         causes = models.scores(np.minimum(np.cumprod(1 - np.array(pooled), axis=1), floor))
         target = models.propensity * (1 - models.propensity) if overlap else np.ones(rows)
         target /= target.mean()
-        linear = weights = target / np.where(arm, models.propensity, 1 - models.propensity)
+        weights: Floats = target / np.where(arm, models.propensity, 1 - models.propensity)
+        linear = weights
         if propensity is None:
             seeds = [derive(own_seed, "balance", str(each)) for each in range(min(repeats, _MOST_BALANCINGS))]
             linear, weights = balanced_weights(weights, target, models.features, causes, seeds)
@@ -64,16 +65,16 @@ def average_effects(
         centre = np.average(effects, axis=1, weights=target, keepdims=True)
         scores = centre + target * (effects - centre) + weights * errors
         splits.append((scores, errors @ (weights - linear) / rows, weights, models.propensity))
-    scores, shifts, weights, estimated = (np.mean(each, axis=0) for each in zip(*splits, strict=True))
+    scores, shifts, weights, chances = (np.mean(each, axis=0) for each in zip(*splits, strict=True))
     sampling = Sampling(arm, models.clusters)
     limit = 1.0 if estimand.is_probability else estimand.truncation_time
 
     def estimate(parts: slice) -> Estimate:
         return _interval(scores[parts].sum(axis=0), shifts[parts].sum(), sampling).within(limit)
 
-    others = (estimate(slice(1, 2)), estimate(slice(2))) if len(scores) > 1 else (None, None)
+    other, either = (estimate(slice(1, 2)), estimate(slice(2))) if len(scores) > 1 else (None, None)
     cautions = _about_horizon(models) + _about_sample(scores[0], sampling)
-    return AverageEffects(estimate(slice(1)), *others, scores[0], estimated, weights, causes[0], cautions)
+    return AverageEffects(estimate(slice(1)), other, either, scores[0], chances, weights, causes[0], cautions)
 
 
 def _interval(scores: Floats, shift: float, sampling: Sampling) -> Estimate:
@@ -93,7 +94,7 @@ def _about_horizon(models: Nuisances) -> list[str]:
     for arm, name in enumerate(("control", "treated")):
         time, censored = data.time[data.treatment == arm], data.censored[data.treatment == arm]
         # If few are left only because the rest had their events, nothing was lost.
-        followed, lost = np.sum(time >= 0.99 * horizon), np.sum(censored & (time < 0.99 * horizon))
+        followed, lost = np.sum(time >= 0.99 * horizon), int(np.sum(censored & (time < 0.99 * horizon)))
         if followed < min(_FEW, lost):
             found.append(f"The {name} arm has only {followed} of its patients followed to the horizon.")
             ends.append(np.sort(time)[-min(_FEW, lost)])

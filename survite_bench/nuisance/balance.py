@@ -38,7 +38,7 @@ def balanced_weights(
     # The models miss less of a given imbalance in a larger cohort, so more evidence is asked of it.
     part = np.clip(evidence - np.clip(np.log(rows / 45), 1.5, 3), 0, 1)
     # A rotation changes no ridge regression, and this one leaves no more columns than rows.
-    terms = np.column_stack([np.ones(rows), prognosis, np.linalg.qr(features.T, mode="r").T])
+    terms = np.column_stack([np.ones(rows), prognosis, np.transpose(np.linalg.qr(features.T, mode="r"))])
     sizes = np.r_[0, np.ones(len(causes)), np.full(min(features.shape), features.shape[1])]
     tilt = partial(_tilt, weights, target, treatment, terms, _INTERACTION_PENALTY * sizes)
     linear, sign = tilt(np.empty((rows, 0), bool)), 2 * treatment - 1

@@ -22,7 +22,7 @@ class SparseCox:
 
         def totals(risk: Floats) -> tuple[Floats, Floats]:
             ending, leaving = (np.bincount(cells, each, size).reshape(2, -1) for each in (risk * event, risk))
-            return ending, leaving[:, ::-1].cumsum(axis=1)[:, ::-1]
+            return np.asarray(ending, float), leaving[:, ::-1].cumsum(axis=1)[:, ::-1]
 
         events, at_risk = totals(np.ones(len(cells)))
         hazard = np.clip(events / np.maximum(at_risk, 1), 1e-4, 0.999)
