@@ -1,7 +1,5 @@
 """What every generator needs: a split, a truth, and a `Draw` put together from simulated times."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 from survite_bench.core.errors import unknown
 
@@ -14,7 +14,7 @@ How: TypeAlias = Literal["per_cause", "imputed", "censored"]
 # What a report says of a row, by the name that `adapter_name` gives.
 ADAPTERS = {
     "native": "allows for the competing event itself",
-    "per_cause": "fitted to each cause in turn, with the hazards combined",
+    "per_cause": "fitted to each cause in turn, or imputed where an arm has under five competing events",
     "imputed": "fitted with a censoring time drawn for each competing event",
     "censored": "counts the competing event as censoring, which is wrong",
 }
@@ -24,8 +24,8 @@ def adapter_name(method: Method, estimand: Estimand, how: How | None = None) -> 
     """Name the way in which `adapt` serves the estimand. It is "" if the estimand has no competing event."""
     from survite_bench.core.method import PredictsSurvival
 
-    if how not in (None, "per_cause", "imputed", "censored"):
-        raise unknown("adapter", how, ("per_cause", "imputed", "censored"))
+    if how not in (None, *get_args(How)):
+        raise unknown("adapter", how, get_args(How))
     if not estimand.competing:
         return ""
     if how is None and method.supports(estimand):

@@ -1,7 +1,5 @@
 """Wrappers that turn a task with competing events into ordinary ones, for a method that knows only those."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable
 from typing import Any, Self

@@ -18,11 +18,7 @@ def impute_censoring(data: SurvivalData, horizon: float, random: np.random.Gener
 
     A patient with a competing event stays at risk until a censoring time, drawn after their own time from
     a Cox model of censoring in their arm. If that model never censors them, they outlast `horizon`.
-
-    References
-    ----------
-    Ruan and Gray (2008). Analyses of cumulative incidence functions via non-parametric multiple imputation.
-    Statistics in Medicine 27, 5709-5724.
+    The method is that of Ruan and Gray (2008), with one imputation.
     """
     time = np.where(data.competing, 1.01 * max(data.time.max(), horizon), data.time)
     features = Preprocessor().fit_transform(data.X, data.cause_specific().replace(event=data.censored))

@@ -1,7 +1,5 @@
 """What a table's column holds (numbers, labels or identifiers), and which of its numbers are wild."""
 
-from __future__ import annotations
-
 import math
 from typing import Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """Survival curves on a grid of times, and the one rule for reading and integrating them."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Literal

@@ -1,7 +1,5 @@
 """The interface that every generator implements."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field

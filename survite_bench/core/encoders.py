@@ -1,7 +1,5 @@
 """Turn one covariate into columns of numbers: a measurement by `NumberEncoder`, labels by `LabelEncoder`."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Self
 

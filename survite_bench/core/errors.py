@@ -26,13 +26,7 @@ class InputError(ValueError):
 
 
 class Unavailable(InputError):
-    """A method cannot run here or for this estimand. In a run its cells are `skipped`, with the reason.
-
-    Examples
-    --------
-    >>> issubclass(Unavailable, InputError)
-    True
-    """
+    """A method cannot run here or for this estimand. In a run its cells are `skipped`, with the reason."""
 
 
 class UnseenLevelWarning(UserWarning):

@@ -123,16 +123,12 @@ class _AtTime(_Estimand):
 class RMST(_UpToHorizon):
     """The gain in restricted mean survival time: E[min(T(1), horizon) - min(T(0), horizon) | x].
 
+    Royston and Parmar (2013) make the case for it.
+
     Parameters
     ----------
     horizon : float
         In the data's unit of time, and within both arms' follow-up.
-
-    References
-    ----------
-    Royston and Parmar (2013). Restricted mean survival time: an alternative to the hazard ratio for the
-    design and analysis of randomized trials with a time-to-event outcome. BMC Medical Research
-    Methodology 13, 152.
 
     Examples
     --------
@@ -191,18 +187,13 @@ class MeanSurvival(_Estimand):
 class TimeLost(_UpToHorizon):
     """The reduction in the mean time lost to one cause up to a horizon, when another event can come first.
 
-    The time lost is the area under the cause's cumulative incidence. A treatment also reduces it by bringing
-    the competing event sooner, so read it beside the effects on that event and on any event.
+    The time lost is the area under the cause's cumulative incidence (Andersen 2013). A treatment also reduces
+    it by bringing the competing event sooner, so read it beside the effects on that event and on any event.
 
     Parameters
     ----------
     horizon : float
         In the data's unit of time, and within both arms' follow-up.
-
-    References
-    ----------
-    Andersen (2013). Decomposition of number of life years lost according to causes of death. Statistics in
-    Medicine 32, 5278-5285.
     """
 
     competing = True
@@ -215,17 +206,12 @@ class TimeLost(_UpToHorizon):
 class CumulativeIncidence(_AtTime):
     """The reduction in the chance of having had one cause's event by a time, when another can come first.
 
-    It is the total effect, which includes whatever the treatment does through the competing event.
+    It is the total effect (Young et al. 2020), which includes what treatment does through that other event.
 
     Parameters
     ----------
     time : float
         In the data's unit of time, and within both arms' follow-up.
-
-    References
-    ----------
-    Young, Stensrud, Tchetgen Tchetgen and Hernan (2020). A causal framework for classical statistical
-    estimands in failure-time settings with competing events. Statistics in Medicine 39, 1199-1236.
     """
 
     competing = True

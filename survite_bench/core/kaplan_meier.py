@@ -1,7 +1,5 @@
 """The Kaplan-Meier estimate of a survival curve, and the Aalen-Johansen estimate of an incidence."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -34,10 +32,6 @@ def kaplan_meier(time: Floats, event: Flags, *, reverse: bool = False) -> Kaplan
 
     An event that ties with a censoring time is taken to come first. scikit-survival's estimator gives the
     same curve, but every worker needs this one, and importing that library takes longer than most fits.
-
-    References
-    ----------
-    Kaplan and Meier (1958). Nonparametric estimation from incomplete observations. JASA 53, 457-481.
 
     Examples
     --------
@@ -80,11 +74,6 @@ class AalenJohansen(NamedTuple):
 
 def aalen_johansen(time: Floats, event: Flags, competing: Flags) -> AalenJohansen:
     """Estimate the chance of having had the event by each time, when a competing event can come first.
-
-    References
-    ----------
-    Aalen and Johansen (1978). An empirical transition matrix for non-homogeneous Markov chains based on
-    censored observations. Scandinavian Journal of Statistics 5, 141-150.
 
     Examples
     --------

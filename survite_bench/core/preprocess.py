@@ -1,7 +1,5 @@
 """The shared step from raw covariates to a matrix: encode, drop constants and duplicates, standardise."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterable
 from typing import Any, Self

@@ -149,11 +149,6 @@ class PriorKnowledge(Config):
         Each has an ``effect`` ("benefit", "no_effect" or "harm"), and says whom it covers by ``where``,
         or by ``score`` and ``total``.
 
-    References
-    ----------
-    Zhao, Zhou, Gu and Ye (2022). Estimating the individual treatment effect on survival time based on
-    prior knowledge and counterfactual prediction. Entropy 24, 975.
-
     Examples
     --------
     >>> prior = PriorKnowledge([{"effect": "benefit", "where": {"age": {"below": 65}}}])

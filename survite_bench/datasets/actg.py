@@ -1,6 +1,4 @@
-"""Equations 16 and 17 of Zhao et al. (2022) on the ACTG175 covariates, with dials."""
-
-from __future__ import annotations
+"""Equations 16 and 17 of Zhao et al. (2022, section 5.1) on the ACTG175 covariates, with dials."""
 
 from functools import cache
 from typing import ClassVar
@@ -38,15 +36,6 @@ class ACTG(Dialled):
     The dials are those of `Dialled`. Severity is minus the standardised sum of age and the CD4 count.
     The default treated and censored shares are what equation 16 gives, with an intercept of 0 and a median
     censoring time of 1,000 days.
-
-    References
-    ----------
-    Zhao et al. (2022), section 5.1.
-
-    Examples
-    --------
-    >>> len(ACTG(confounding=2).sample(seed=0).train)
-    1497
     """
 
     family: ClassVar[str] = "actg"

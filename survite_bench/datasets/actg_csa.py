@@ -1,7 +1,5 @@
 """The semi-synthetic ACTG175 data of Chapfuwa et al. (2021)."""
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 import numpy as np
@@ -25,15 +23,6 @@ class ACTGCSA(Dataset):
     ----------
     split : three floats
         The training, validation and test shares.
-
-    References
-    ----------
-    Chapfuwa et al. (2021). Enabling counterfactual survival analysis with balanced representations.
-
-    Examples
-    --------
-    >>> len(ACTGCSA().sample(seed=0).data)
-    2139
     """
 
     family: ClassVar[str] = "actg"

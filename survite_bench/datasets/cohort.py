@@ -1,7 +1,5 @@
 """Simulated outcomes on real covariates: a table that scikit-survival ships, or the user's file."""
 
-from __future__ import annotations
-
 from functools import cache
 from pathlib import Path
 from typing import ClassVar, Self
@@ -45,11 +43,6 @@ class Cohort(Simulated):
         methods as they are. Identifiers, constants and duplicated columns are left out.
     ignore : list of str
         Columns to leave out, such as the file's real treatment and outcome.
-
-    Examples
-    --------
-    >>> Cohort(table="whas500", outcome="lognormal").sample(seed=0).data.X.shape
-    (500, 13)
     """
 
     family: ClassVar[str] = "cohort"

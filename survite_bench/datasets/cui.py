@@ -1,7 +1,5 @@
 """The four simulations of Cui, Kosorok, Sverdrup, Wager and Zhu (2023)."""
 
-from __future__ import annotations
-
 import math
 from functools import cache, partial
 from typing import Annotated, ClassVar, Self
@@ -47,16 +45,6 @@ class Cui(Resizable):
     prior_coverage, prior_error : float
         In scenario 4 only, where x1 fixes the sign of every patient's effect: the share of patients whose
         rule is revealed, and the share of those whose rule is wrong.
-
-    References
-    ----------
-    Cui, Kosorok, Sverdrup, Wager and Zhu (2023). Estimating heterogeneous treatment effects with
-    right-censored data via causal survival forests. JRSS B 85, 179-211.
-
-    Examples
-    --------
-    >>> float(Cui(scenario=2, n=400).sample(seed=0).data.time.max())
-    2.0
     """
 
     family: ClassVar[str] = "cui"

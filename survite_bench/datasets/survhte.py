@@ -1,7 +1,5 @@
 """The 40 synthetic cells of SurvHTE-Bench (Noroozizadeh et al. 2026, arXiv:2603.05483)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import ClassVar, Literal, Self, TypeAlias
@@ -67,15 +65,6 @@ class SurvHTE(Resizable):
     published_split : bool
         If true, ``sample(seed=i)`` is the authors' pool with the split of their repeat i (0 to 9 in the
         paper): 5,000 training, 2,500 validation and 2,500 test rows out of 50,000.
-
-    References
-    ----------
-    Noroozizadeh et al. (2026). SurvHTE-Bench. arXiv:2603.05483.
-
-    Examples
-    --------
-    >>> SurvHTE(scenario="B", configuration="OBS-CPS", n=400).sample(seed=0).train.X.shape
-    (200, 5)
     """
 
     family: ClassVar[str] = "survhte"

@@ -1,7 +1,5 @@
 """Simulated outcomes on correlated covariates of mixed types."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Annotated, ClassVar
 

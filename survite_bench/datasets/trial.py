@@ -1,7 +1,5 @@
 """Real randomised trials, confounded by rejection sampling and scored on held-out patients."""
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
 from typing import Annotated, Self
@@ -33,9 +31,9 @@ class Trial(OwnFile, RandomisedTrial):
     """A real randomised trial, made observational for training and kept randomised for scoring.
 
     Each replicate holds out a third of the patients. Of the others, it keeps each with a chance in
-    proportion to the target probability of their arm over the trial's. That confounds the treatment, and
-    leaves the covariates and each arm's outcomes distributed as they were. No outcome is simulated, so
-    there is no true effect: predictions are scored against the held-out patients' pseudo-outcomes.
+    proportion to the target probability of their arm over the trial's (Keith et al. 2023). That confounds the
+    treatment, and leaves the covariates and each arm's outcomes distributed as they were. No outcome is
+    simulated, so there is no true effect: predictions are scored against held-out patients' pseudo-outcomes.
 
     Parameters
     ----------
@@ -49,11 +47,6 @@ class Trial(OwnFile, RandomisedTrial):
     confounding : float
         The change in the log odds of treatment for one standard deviation of the confounder's ranks.
         At 0, nobody is dropped.
-
-    References
-    ----------
-    Keith, Feldman, Jurgens, Bragg and Bhattacharya (2023). RCT rejection sampling for causal estimation
-    evaluation. arXiv:2307.15176.
 
     Examples
     --------

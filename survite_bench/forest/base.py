@@ -1,4 +1,4 @@
-"""What every forest shares: binning, half-samples, threads, and sending rows down the trees."""
+"""What every forest (Athey et al. 2019) shares: binning, half-samples, threads, and sending rows down."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -41,10 +41,6 @@ class Forest:
         How many splitting rows a leaf needs.
     seed, threads : int
         The result does not depend on `threads`.
-
-    References
-    ----------
-    Athey, Tibshirani and Wager (2019). Generalized random forests. Annals of Statistics 47, 1148-1178.
     """
 
     trees: int

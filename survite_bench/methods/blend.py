@@ -1,7 +1,5 @@
 """The blend of this project's two methods, which fail in different places. See docs/pretrained.md."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import replace
 from typing import Any, Self
@@ -61,14 +59,6 @@ class Blend(PosteriorMethod):
         The network's weight.
     trust_ : array of shape (rules,)
         The stack's probability that each rule's sign holds on average over its region.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> draw = sb.make_dataset("cui", n=200).sample(seed=0)
-    >>> model = Blend(sweeps=20, rounds=0).fit(draw.train, sb.Context(sb.RMST(1.0)))
-    >>> model.predict_interval(draw.test.X[:3]).shape
-    (3, 2)
     """
 
     uses_prior = True
@@ -87,7 +77,6 @@ class Blend(PosteriorMethod):
         self.prior_trust = prior_trust
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
-        """Fit both members, and choose their weights."""
         self.forget()
         self.stack_ = HazardStack(self.sweeps, self.rounds, self.prior_trust).fit(data, context)
         self.estimand_, self.trust_ = context.estimand, self.stack_.trust_

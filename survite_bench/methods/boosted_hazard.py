@@ -1,7 +1,6 @@
-"""Gradient-boosted discrete-time hazards, on scikit-learn's histogram boosting."""
+"""Gradient-boosted discrete-time hazards (Friedman 2001), on scikit-learn's histogram boosting."""
 
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -67,21 +66,9 @@ class BoostedHazard(CurveMethod):
         How many boosters are averaged, from 1 to 5.
     max_trees : int
         The most trees in a booster.
-
-    References
-    ----------
-    Friedman (2001). Greedy function approximation: a gradient boosting machine. Annals of Statistics 29,
-    1189-1232.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> data = sb.make_dataset("cui", n=400).sample(seed=0).train
-    >>> BoostedHazard(max_trees=5).fit(data, sb.Context(sb.RMST(1))).predict_ite(data.X[:3]).shape
-    (3,)
     """
 
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+    search_space: ClassVar = {
         "learning_rate": (0.08, 0.15),
         "depth": (3, 4, 6),
         "min_leaf": (20, 40, 150),

@@ -1,7 +1,5 @@
 """What this project's own methods share: both curves and an effect's uncertainty, from one pass."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable
 from hashlib import sha256
@@ -51,12 +49,10 @@ class PosteriorMethod(CurveMethod):
         return values[1] - values[0]
 
     def curves(self, features: Floats, arm: int) -> Curves:
-        """Give the curves under one arm."""
         posterior = self._latest(self.posterior, features)
         return posterior.treated if arm else posterior.control
 
     def predict_ite(self, X: Any) -> Floats:
-        """Predict the effect for each row, of shape (n,). Positive means that treatment helps."""
         return self._latest(self._effects_and_scales, self.encode(X))[:, 0].copy()
 
     def predict_interval(self, X: Any, level: float = 0.95) -> Floats:

@@ -36,14 +36,6 @@ def average_effects(
     """Estimate the average effect, with its interval. The arguments are those of `robust_scores`.
 
     With `overlap`, the average weights a patient by ``e (1 - e)``, for propensity e.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> data = sb.make_dataset("cui", n=400).sample(seed=0).train
-    >>> low, high = average_effects(data, sb.RMST(1), seed=0, trees=10).cause.interval
-    >>> -1 < low < high < 1
-    True
     """
     arm, rows, floor, splits = data.treatment, len(data), len(data) ** -0.25, []
     repeats = math.ceil(_ROWS_IN_ALL_REPEATS / rows)

@@ -35,7 +35,7 @@ def robust_scores(
     The mean of `pseudo_outcome` estimates the average effect, and its standard error is their standard
     deviation over root n. It is consistent if either the survival model, or both the propensity and the
     censoring models, are right. The unrestricted mean is taken as the RMST at the end of follow-up.
-    A competing event gets a model of its own hazard.
+    A competing event gets a model of its own hazard. The scores follow Cui et al. (2023).
 
     Parameters
     ----------
@@ -46,11 +46,6 @@ def robust_scores(
     clusters : array of shape (n,), optional
         A label for each row's cluster, such as its hospital. No row's models then see its cluster. The
         standard error must come from the clusters' totals, since rows are no longer independent.
-
-    References
-    ----------
-    Cui, Kosorok, Sverdrup, Wager and Zhu (2023). Estimating heterogeneous treatment effects with
-    right-censored data via causal survival forests. JRSS B 85, 179-211.
 
     Examples
     --------

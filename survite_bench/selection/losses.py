@@ -25,11 +25,7 @@ def r_loss(effect: Floats, outcome_residual: Floats, treatment_residual: Floats)
     """Square what the predicted effect leaves unexplained of each patient's outcome residual.
 
     Up to a shared constant, the mean estimates the squared PEHE with weights e(x) (1 - e(x)), for the
-    propensity e. It divides by no propensity, so it is steadier where the arms overlap little.
-
-    References
-    ----------
-    Nie and Wager (2021). Quasi-oracle estimation of heterogeneous treatment effects. Biometrika 108, 299-319.
+    propensity e. It divides by no propensity, so it is steadier with poor overlap (Nie and Wager 2021).
     """
     return (outcome_residual - treatment_residual * effect) ** 2
 

@@ -57,11 +57,7 @@ def exponential_weights(candidates: Candidates) -> Floats:
 def q_aggregation(candidates: Candidates) -> Floats:
     """Minimise the mean of the mixture's doubly robust loss and its members' weighted losses.
 
-    The first alone is stacking, which overfits with many candidates. The second alone picks one.
-
-    References
-    ----------
-    Lan and Syrgkanis (2024). Causal Q-aggregation for CATE model selection. arXiv:2310.16945.
+    The first alone is stacking, which overfits, and the second alone picks one (Lan and Syrgkanis 2024).
     """
     equal, scores = plain_mean(candidates), candidates.pseudo_outcome
     # Measured from the plain mean, in units of the candidates' disagreement, the objective is near 1.

@@ -27,7 +27,7 @@ def test_a_cohort_has_complete_covariates_and_none_repeats_the_outcome(name):
     refuse_outcomes(cohort.data, list(X))
     if name in TAUGHT:
         assert {len(load_shipped(cohort, teacher).risk) for teacher in TEACHERS} == {len(X)}
-    if cohort.randomised:
+    if cohort.allocation is not None:
         assert binomtest(cohort.data.treatment.sum(), len(X), cohort.allocation).pvalue > 0.2
 
 

@@ -4,8 +4,6 @@ Each function gives the model, and every patient's risk from a copy of the learn
 Any other event counts as censoring.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import TypeAlias

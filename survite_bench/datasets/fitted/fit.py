@@ -1,7 +1,5 @@
 """Fit a teacher to a real cohort's outcomes, assignment and censoring."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial
@@ -72,7 +70,7 @@ def fit_model(cohort: RealCohort, teacher: str) -> FittedModel:
     if data.competing.any():
         competing, _ = fit_hazards(data.other_cause(), partial(learn, "competing", LEAST_STEPS), horizon)
     assignment: Floats = np.zeros(len(data))
-    if not cohort.randomised:
+    if cohort.allocation is None:
         assignment = learn("assignment", 0, Logistic(data.treatment))[0][:, 0]
     censoring, times, hazard = _fit_censoring(data.any_event(), horizon, partial(learn, "censoring", 0))
     return FittedModel(

@@ -4,8 +4,6 @@ A learner maps features to a few scores for each patient. It is a Python generat
 patient's scores after each step of training, so that `cross_fit` can choose when to stop.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterator
 from typing import TypeAlias

@@ -1,7 +1,5 @@
 """The likelihoods that teachers are fitted by. Each takes m `scores` for each of n patients."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """What a teacher learned from a cohort, in the form in which it is shipped."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path

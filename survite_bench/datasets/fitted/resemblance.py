@@ -1,7 +1,5 @@
 """The figures by which a simulation is compared with the real cohort that it imitates."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The ACTG175 covariates (Hammer et al. 1996) and the outcome model that Chapfuwa et al. (2021) gave them."""
 
-from __future__ import annotations
-
 from functools import cache
 from importlib.metadata import distribution
 

@@ -1,7 +1,5 @@
 """The dials that `actg`, `cohort`, `synthetic` and `fitted` share, and the order in which a draw is made."""
 
-from __future__ import annotations
-
 import math
 from abc import abstractmethod
 from dataclasses import dataclass

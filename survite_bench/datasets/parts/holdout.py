@@ -1,7 +1,5 @@
 """The `test_rows` dial: a test set whose size and patients do not depend on `n`."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Distributions of a survival time, with parameters of shape (n,) and the exact value of every estimand."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence

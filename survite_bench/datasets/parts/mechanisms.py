@@ -1,7 +1,5 @@
 """Who is treated and who is censored, each solved for a requested share."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

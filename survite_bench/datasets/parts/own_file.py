@@ -47,4 +47,4 @@ def _read_file(path: Path, dials: str) -> RealCohort:
     refuse_outcomes(patients.data, patients.covariates)
     data = patients.data.replace(X=patients.data.X[patients.covariates])
     exposure = f"{patients.roles['treatment']} = {patients.arms[1]}"
-    return RealCohort(path.stem, data, path.name, exposure, patients.unit or "", notes=tuple(patients.notes))
+    return RealCohort(path.stem, data, path.name, exposure, notes=tuple(patients.notes))

@@ -1,7 +1,5 @@
 """Seeded, nested ranges of covariates that hold a requested share of patients."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from typing import TypeAlias

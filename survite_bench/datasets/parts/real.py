@@ -1,7 +1,5 @@
 """Real cohorts with their real treatments and outcomes."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -28,7 +26,7 @@ class RealCohort:
     ----------
     name : str
         Its name in `COHORTS`, or the file's.
-    description, exposure, time_unit, credit : str
+    description, exposure, credit : str
         As in `CohortEntry`. A user's file has no credit.
     allocation : float or None
         The designed chance of treatment, if all patients are known to have been randomised.
@@ -40,24 +38,14 @@ class RealCohort:
     data: SurvivalData
     description: str
     exposure: str
-    time_unit: str = ""
     credit: str = ""
     allocation: float | None = None
     notes: tuple[str, ...] = ()
-
-    @property
-    def randomised(self) -> bool:
-        """Whether all patients are known to have been randomised."""
-        return self.allocation is not None
 
 
 @cache
 def survset_cohort(name: str) -> RealCohort:
     """Read one of `COHORTS`, with its covariates as `complete_numbers`.
-
-    References
-    ----------
-    Drysdale (2022). SurvSet: an open-source time-to-event dataset repository. arXiv:2203.03094.
 
     Examples
     --------
@@ -79,7 +67,7 @@ def survset_cohort(name: str) -> RealCohort:
     X = complete_numbers(table[list(entry.covariates)], entry.nominal)
     treated = table[entry.column].astype(str).isin(entry.treated)
     data = SurvivalData(X, treated, table["time"], table["event"] > 0, table.get("competing"))
-    about = entry.model_dump(include={"description", "exposure", "time_unit", "credit", "allocation"})
+    about = entry.model_dump(include={"description", "exposure", "credit", "allocation"})
     return RealCohort(name, data, **about, notes=(entry.note,) if entry.note else ())
 
 

@@ -1,7 +1,5 @@
 """Rows of a real table, for a draw of any size."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from survite_bench.arrays import Integers

@@ -4,8 +4,6 @@
 shift from a hidden confounder.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from survite_bench.arrays import Floats, Integers

@@ -1,7 +1,5 @@
 """Outcomes from random response surfaces on any population: what `cohort` and `synthetic` share."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Annotated, Self
 

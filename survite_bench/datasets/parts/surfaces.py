@@ -1,7 +1,5 @@
 """Random response surfaces: functions of a few standardised covariates, drawn afresh for each replicate."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 
 import numpy as np

@@ -40,7 +40,6 @@ def built_in_trial(name: str) -> RealCohort:
         SurvivalData(table[list(_ACTG175_BASELINE)], table["treat"], table["days"], table["cens"]),
         description="HIV infection (ACTG 175)",
         exposure="didanosine, or a combination, in place of zidovudine alone",
-        time_unit="days",
         credit="Hammer et al. (1996), in lifelines",
         allocation=0.75,
     )

@@ -1,7 +1,5 @@
 """The Weibull accelerated failure time model."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import gammainc, gammaincc, gammaln, hyp1f1
 
@@ -119,13 +117,6 @@ class AFT(LinearMethod):
     References
     ----------
     Kalbfleisch and Prentice (2002). The Statistical Analysis of Failure Time Data, 2nd edition. Wiley.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> data = sb.SurvivalData([[60], [70]] * 4, [0] * 4 + [1] * 4, [3, 1, 6, 4, 8, 2, 9, 7], [1] * 8)
-    >>> AFT().fit(data, sb.Context(sb.RMST(6))).predict_ite([[60], [70]]).round(1)
-    array([1.3, 1.7])
     """
 
     mean_definition = "the Weibull model's own mean"

@@ -1,6 +1,4 @@
-"""The Cox proportional hazards model."""
-
-from __future__ import annotations
+"""The proportional hazards model of Cox (1972)."""
 
 from functools import cached_property
 
@@ -9,11 +7,14 @@ from scipy.interpolate import BSpline, make_interp_spline
 
 from survite_bench.arrays import Floats
 from survite_bench.core.method import Context
-from survite_bench.methods.classical.linear import Likelihood, LinearMethod, LinearRegression, survival_of
+from survite_bench.methods.classical.linear import (
+    LOG_RISK_CAP,
+    Likelihood,
+    LinearMethod,
+    LinearRegression,
+    survival_of,
+)
 from survite_bench.methods.classical.regression import PerArm, Sample
-
-# Log risks are capped here, so that any ratio of two risks is a finite number.
-LOG_RISK_CAP = 300.0
 
 
 class PartialLikelihood(Likelihood):
@@ -41,9 +42,6 @@ class PartialLikelihood(Likelihood):
         self.weight_with, self.weight_without = 1 - removed, removed * (self.last_without >= 0)
         self.has_ties = len(first) < len(self.tie)
 
-    def origin(self) -> Floats:
-        return np.zeros(len(self.columns))
-
     def loss(self, parameters: Floats) -> float:
         risk = self._risk(parameters)
         misfit = np.log(self._risk_set_sums(risk) / risk[self.event_rows]).sum()
@@ -70,9 +68,6 @@ class PartialLikelihood(Likelihood):
         once, it leaves 61% alive.
         """
         return np.cumsum(np.bincount(self.tie, 1 / self._risk_set_sums(self._risk(parameters)))[::-1])
-
-    def _risk(self, parameters: Floats) -> Floats:
-        return np.exp(np.clip(parameters @ self.columns, -LOG_RISK_CAP, LOG_RISK_CAP))
 
     def _risk_set_sums(self, values: Floats) -> Floats:
         """Sum over each event's risk set: from shape (..., patients) to (..., events)."""
@@ -115,7 +110,7 @@ class Cox(LinearMethod):
     """Estimate effects from a Cox model with treatment as a covariate: h(t | x, a) = h0(t) exp(x'b + a c).
 
     It assumes proportional hazards and one hazard ratio for everybody, so effects vary only with baseline
-    risk. Ties are treated by Efron's method.
+    risk. Ties are treated as by Efron (1977).
 
     Parameters
     ----------
@@ -125,19 +120,6 @@ class Cox(LinearMethod):
         columns, separation, or more columns than rows. It does not apply to the treatment.
     ranks : bool
         Replace each measurement by the normal score of its rank.
-
-    References
-    ----------
-    Cox (1972). Regression models and life-tables. JRSS B 34, 187-220.
-
-    Efron (1977). The efficiency of Cox's likelihood function for censored data. JASA 72, 557-565.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> data = sb.SurvivalData([[60], [70]] * 4, [0] * 4 + [1] * 4, [3, 1, 6, 4, 8, 2, 9, 7], [1] * 8)
-    >>> Cox().fit(data, sb.Context(sb.RMST(6))).predict_ite([[60], [70]]).round(1)
-    array([1.2, 2.5])
     """
 
     def regress(self, sample: Sample, context: Context) -> CoxRegression:
@@ -149,5 +131,5 @@ class Cox(LinearMethod):
 class CoxPerArm(PerArm, Cox):
     """Estimate effects from a Cox model for each arm, with its own baseline and coefficients.
 
-    Parameters and references are those of `Cox`.
+    The parameters are those of `Cox`.
     """

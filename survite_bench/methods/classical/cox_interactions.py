@@ -1,7 +1,6 @@
 """One Cox model with shrunken treatment-by-covariate terms."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -19,7 +18,7 @@ class CoxInteractions(RegressionMethod):
     """Estimate effects from the Cox model h(t | x, a) = h0(t) exp(x'b + (a - mean(a)) x'g + a c).
 
     The main terms b have one ridge penalty, and the interactions g another. Empirical Bayes sets both: they
-    maximise Laplace's approximation to the training rows' marginal likelihood, by MacKay's updates.
+    maximise Laplace's approximation to the training rows' marginal likelihood, by MacKay's (1992) updates.
 
     Parameters
     ----------
@@ -28,13 +27,9 @@ class CoxInteractions(RegressionMethod):
         as much as one well-measured coefficient, and keeps the penalty finite. The guess for x'b is 1.
     ranks : bool
         Replace each measurement by the normal score of its rank.
-
-    References
-    ----------
-    MacKay (1992). Bayesian interpolation. Neural Computation 4, 415-447.
     """
 
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+    search_space: ClassVar = {
         "heterogeneity": (0.05, 0.1, 0.25, 0.5),
         "ranks": (True, False),
     }
@@ -45,9 +40,7 @@ class CoxInteractions(RegressionMethod):
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
         self.treated_share_ = data.treatment.mean()
-        design = self._design(self.prepare(data, context, self.ranks), data.treatment)
-        self.regressions_ = [self.regress(self._sample(design, data, slice(None), pooled=True), context)] * 2
-        return self
+        return super().fit(data, context)
 
     def regress(self, sample: Sample, context: Context) -> CoxRegression:
         likelihood, width = PartialLikelihood(sample, penalty=1.0), sample.design.shape[1] // 2

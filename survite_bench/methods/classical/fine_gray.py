@@ -1,6 +1,4 @@
-"""Fine and Gray's proportional hazards model of a cumulative incidence."""
-
-from __future__ import annotations
+"""The proportional hazards model of a cumulative incidence (Fine and Gray 1999)."""
 
 from dataclasses import replace
 from typing import Self
@@ -12,7 +10,7 @@ from survite_bench.core.data import SurvivalData
 from survite_bench.core.estimands import ESTIMAND_KINDS
 from survite_bench.core.kaplan_meier import kaplan_meier
 from survite_bench.core.method import Context
-from survite_bench.methods.classical.cox import LOG_RISK_CAP, Cox, CoxRegression
+from survite_bench.methods.classical.cox import Cox, CoxRegression
 from survite_bench.methods.classical.linear import Likelihood
 from survite_bench.methods.classical.regression import Sample
 
@@ -40,9 +38,6 @@ class SubdistributionLikelihood(Likelihood):
             inverse[staying] = 1 / followed.at(data.time[staying], "left")
             self.weights.append((followed.at(times, "left"), inverse))
 
-    def origin(self) -> Floats:
-        return np.zeros(len(self.columns))
-
     def loss(self, parameters: Floats) -> float:
         risk = self._risk(parameters)
         misfit = self.deaths @ np.log(self._risk_set_sums(risk)) - np.log(risk[self.event]).sum()
@@ -64,9 +59,6 @@ class SubdistributionLikelihood(Likelihood):
     def baseline(self, parameters: Floats) -> Floats:
         """Give the average patient's cumulative subdistribution hazard at each event time."""
         return np.cumsum(self.deaths / self._risk_set_sums(self._risk(parameters)))
-
-    def _risk(self, parameters: Floats) -> Floats:
-        return np.exp(np.clip(parameters @ self.columns, -LOG_RISK_CAP, LOG_RISK_CAP))
 
     def _risk_set_sums(self, values: Floats) -> Floats:
         """Sum over each event time's weighted risk set: from shape (..., patients) to (..., times)."""
@@ -90,11 +82,6 @@ class FineGray(Cox):
     It assumes one subdistribution hazard ratio for everybody, and censoring that depends only on the arm.
     But for the ridge of `Cox`, whose parameters it has, it is ``crr`` of R's cmprsk with the treatment as
     ``cengroup``. With no competing event it is a Cox model with Breslow's ties.
-
-    References
-    ----------
-    Fine and Gray (1999). A proportional hazards model for the subdistribution of a competing risk. JASA 94,
-    496-509.
     """
 
     estimands = ESTIMAND_KINDS

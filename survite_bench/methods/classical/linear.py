@@ -1,10 +1,7 @@
 """What Cox and Weibull models share: proportional hazards, a ridge penalty and Newton's method."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -16,6 +13,8 @@ from survite_bench.methods.classical.regression import Regression, RegressionMet
 # A normal prior with a standard deviation of 5 on the treatment's log hazard ratio: it only matters
 # when one arm's events all come before the other's, where the likelihood alone has no maximum.
 TREATMENT_RIDGE = 0.04
+# Log risks are capped here, so that any ratio of two risks is a finite number.
+LOG_RISK_CAP = 300.0
 
 
 class Likelihood(ABC):
@@ -42,9 +41,9 @@ class Likelihood(ABC):
         if sample.pooled:
             self.ridge[-1] = TREATMENT_RIDGE
 
-    @abstractmethod
     def origin(self) -> Floats:
         """Give the parameters under which no covariate matters. The log hazard ratios come first."""
+        return np.zeros(len(self.columns))
 
     @abstractmethod
     def loss(self, parameters: Floats) -> float:
@@ -59,6 +58,9 @@ class Likelihood(ABC):
         # A trial step may overflow. Its loss is then not finite, and the step is halved.
         with np.errstate(all="ignore"):
             return minimise(self.loss, self.derivatives, self.origin(), tolerance=1e-6)[0]
+
+    def _risk(self, coefficients: Floats) -> Floats:
+        return np.exp(np.clip(coefficients @ self.columns, -LOG_RISK_CAP, LOG_RISK_CAP))
 
 
 class LinearRegression(Regression):
@@ -92,7 +94,7 @@ class LinearRegression(Regression):
 class LinearMethod(RegressionMethod):
     """A proportional hazards model of the standardised covariates, with a ridge `penalty`."""
 
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {"penalty": (0.25, 4.0, 16.0, 32.0, 64.0, 256.0)}
+    search_space: ClassVar = {"penalty": (0.25, 4.0, 16.0, 32.0, 64.0, 256.0)}
 
     def __init__(self, penalty: PositiveFloat = 0.25, ranks: bool = False) -> None:
         self.penalty = penalty

@@ -1,7 +1,5 @@
 """Turn a survival regression, which knows nothing of treatment, into a method: pooled or one an arm."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -9,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from survite_bench.arrays import Flags, Floats, Rows
+from survite_bench.arrays import Flags, Floats, Integers, Rows
 from survite_bench.core.curves import Curves, FollowUp
 from survite_bench.core.data import SurvivalData
 from survite_bench.core.estimands import FEW_ALIVE, Estimand, SurvivalProbability
@@ -77,7 +75,7 @@ class RegressionMethod(CurveMethod):
         """Fit the model to these rows."""
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
-        design = np.column_stack([self.prepare(data, context, self.ranks), data.treatment])
+        design = self._design(self.prepare(data, context, self.ranks), data.treatment)
         self.regressions_ = [self.regress(self._sample(design, data, slice(None), pooled=True), context)] * 2
         return self
 
@@ -94,7 +92,7 @@ class RegressionMethod(CurveMethod):
         distinct, position = np.unique(np.asarray(times, dtype=float), return_inverse=True)
         return self.regressions_[arm].survival(design, distinct)[:, position]
 
-    def _design(self, features: Floats, arm: int) -> Floats:
+    def _design(self, features: Floats, arm: int | Integers) -> Floats:
         return np.column_stack([features, np.full(len(features), arm)])
 
     def _sample(self, design: Floats, data: SurvivalData, rows: Rows, pooled: bool) -> Sample:
@@ -118,5 +116,5 @@ class PerArm(RegressionMethod):
         self.regressions_ = [self.regress(sample, context) for sample in samples]
         return self
 
-    def _design(self, features: Floats, arm: int) -> Floats:
+    def _design(self, features: Floats, arm: int | Integers) -> Floats:
         return features

@@ -5,9 +5,6 @@ each threshold that it tries: both are quadratic in rows. So it is given binned 
 to choose the splits, and each leaf then gets the Kaplan-Meier curve of its patients' exact times.
 """
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -102,21 +99,9 @@ class RSF(RegressionMethod):
     time_bins, covariate_bins : int
         How many quantiles of the event times, and of each covariate, the search for splits tells
         apart. With no more distinct values than this, it sees them all.
-
-    References
-    ----------
-    Ishwaran, Kogalur, Blackstone and Lauer (2008). Random survival forests. Annals of Applied Statistics
-    2, 841-860.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> data = sb.make_dataset("cui", n=400).sample(seed=0).train
-    >>> RSF(trees=5).fit(data, sb.Context(sb.RMST(1))).predict_ite(data.X[:3]).shape
-    (3,)
     """
 
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+    search_space: ClassVar = {
         "min_leaf": (15, 40, 100, 200),
         "split_share": ("sqrt", 0.5, 1.0),
     }
@@ -151,7 +136,7 @@ class RSF(RegressionMethod):
 class RSFPerArm(PerArm, RSF):
     """Estimate each arm's survival curve given x, by its own random survival forest.
 
-    The parameters and references are those of `RSF`.
+    The parameters are those of `RSF`.
     """
 
 

@@ -1,6 +1,5 @@
 """One effect for everyone: the baseline that a method of individual effects has to beat."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -17,7 +16,7 @@ class AverageEffect(ScoreMethod):
     """Estimate the average effect by balanced doubly robust scores, and predict it for every patient.
 
     It assumes no hidden confounding, and censoring that is independent of survival given the covariates and
-    the arm. Unlike the reference row ``constant``, it does not know the truth.
+    the arm. Unlike the reference row ``constant``, it does not know the truth. See Robins et al. (1994).
 
     Parameters
     ----------
@@ -36,15 +35,10 @@ class AverageEffect(ScoreMethod):
         so there is no ``predict_interval``.
     effects_ : AverageEffects
         Also the effects on a competing event and on any event, and any cautions.
-
-    References
-    ----------
-    Robins, Rotnitzky and Zhao (1994). Estimation of regression coefficients when some regressors are not
-    always observed. JASA 89, 846-866.
     """
 
     version = 2
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {"weighting": ("equal", "overlap")}
+    search_space: ClassVar = {"weighting": ("equal", "overlap")}
 
     def __init__(
         self,

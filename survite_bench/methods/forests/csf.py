@@ -1,7 +1,6 @@
 """The causal survival forest of Cui, Kosorok, Sverdrup, Wager and Zhu (2023)."""
 
 import math
-from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -43,21 +42,9 @@ class CausalSurvivalForest(ScoreMethod):
     bias_ : float
         The allowance for smoothing bias: the root mean square gap between the forest's out-of-bag effects
         and the outcome model's held-out effects.
-
-    References
-    ----------
-    Cui, Kosorok, Sverdrup, Wager and Zhu (2023). Estimating heterogeneous treatment effects with
-    right-censored data via causal survival forests. JRSS B 85, 179-211.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> data = sb.make_dataset("cui", n=400).sample(seed=0).train
-    >>> CausalSurvivalForest(trees=20).fit(data, sb.Context(sb.RMST(1))).predict_interval(data.X[:3]).shape
-    (3, 2)
     """
 
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {"leaf_size": (5, 10, 20, 40, 80)}
+    search_space: ClassVar = {"leaf_size": (5, 10, 20, 40, 80)}
 
     def __init__(
         self, trees: PositiveInt = 2000, leaf_size: PositiveInt = 5, propensity: KnownPropensity = None

@@ -1,6 +1,5 @@
 """The R-learner with the lasso (Nie and Wager 2021), with a censoring-robust outcome."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from sklearn.linear_model import LassoCV
@@ -28,13 +27,9 @@ class RLasso(ScoreMethod):
         Replace each measurement by the normal score of its rank.
     propensity : float or str, optional
         The known probability of treatment, or the name of the covariate that holds it.
-
-    References
-    ----------
-    Nie and Wager (2021). Quasi-oracle estimation of heterogeneous treatment effects. Biometrika 108, 299-319.
     """
 
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {"splines": (True, False), "ranks": (True, False)}
+    search_space: ClassVar = {"splines": (True, False), "ranks": (True, False)}
 
     def __init__(self, splines: bool = True, ranks: bool = False, propensity: KnownPropensity = None) -> None:
         self.splines = splines

@@ -1,7 +1,6 @@
-"""The DR-learner and double machine learning, which regress very noisy scores on the covariates."""
+"""The DR-learner and the R-learner (Nie and Wager 2021), which regress very noisy scores on covariates."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -39,7 +38,7 @@ class ScoreRegression(ScoreMethod):
         The known probability of treatment, or the name of the covariate that holds it.
     """
 
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+    search_space: ClassVar = {
         "leaf_size": (5, 10, 20, 40),
         "penalty": (0.5, 1.0, 2.0),
     }
@@ -110,12 +109,7 @@ class DRLearner(ScoreRegression):
 
     Its mean effect over the training rows is the augmented inverse-probability estimate, which is
     consistent if either the survival model, or both the propensity and the censoring models, are right.
-    The assumptions and parameters are those of `ScoreRegression`.
-
-    References
-    ----------
-    Kennedy (2023). Towards optimal doubly robust estimation of heterogeneous causal effects. Electronic
-    Journal of Statistics 17, 3008-3049.
+    The assumptions and parameters are those of `ScoreRegression`. See Kennedy (2023).
     """
 
     def target(self, scores: RobustScores) -> tuple[Floats, Floats]:
@@ -128,11 +122,6 @@ class DoubleML(ScoreRegression):
     It minimises ``sum_i (Y_i - m_i - effect(x_i) (W_i - e_i))^2``, where Y is the censoring-robust outcome,
     m its mean and e the propensity. Nothing is divided by a propensity, so poor overlap harms it less than
     it does `dr_learner`. The assumptions and parameters are those of `ScoreRegression`.
-
-    References
-    ----------
-    Nie and Wager (2021). Quasi-oracle estimation of heterogeneous treatment effects. Biometrika 108,
-    299-319.
     """
 
     def target(self, scores: RobustScores) -> tuple[Floats, Floats]:

@@ -1,7 +1,6 @@
 """An honest survival forest with the fast log-rank split."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import PositiveInt
@@ -15,7 +14,7 @@ from survite_bench.seeds import derive
 
 
 class SurvivalForest(CurveMethod):
-    """Estimate each arm's survival curve given x, by a forest of honest log-rank trees.
+    """Estimate each arm's survival curve given x, by a forest of honest log-rank trees (Athey et al. 2019).
 
     A curve is Kaplan-Meier's among the patient's neighbours in the forest.
 
@@ -27,13 +26,9 @@ class SurvivalForest(CurveMethod):
         How many splitting rows a leaf needs.
     per_arm : bool
         Grow a forest for each arm. Otherwise treatment is one more covariate.
-
-    References
-    ----------
-    Athey, Tibshirani and Wager (2019). Generalized random forests. Annals of Statistics 47, 1148-1178.
     """
 
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+    search_space: ClassVar = {
         "leaf_size": (5, 10, 20, 40),
         "per_arm": (False, True),
     }

@@ -1,6 +1,5 @@
 """The X-learner of Kunzel et al. (2019), with a censoring-robust outcome."""
 
-from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -32,14 +31,9 @@ class XLearner(ScoreMethod):
         Replace each measurement by the normal score of its rank.
     propensity : float or str, optional
         The known probability of treatment, or the name of the covariate that holds it.
-
-    References
-    ----------
-    Kunzel, Sekhon, Bickel and Yu (2019). Metalearners for estimating heterogeneous treatment effects using
-    machine learning. PNAS 116, 4156-4165.
     """
 
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {
+    search_space: ClassVar = {
         "leaf_size": (10, 20, 40),
         "forest_share": (0.25, 0.5, 0.75),
     }

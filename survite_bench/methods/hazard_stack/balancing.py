@@ -5,8 +5,6 @@ effect is credited to the treatment. The risk score lets one term say that the s
 that all prognostic effects fade together.
 """
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The candidate terms that the sampler chooses from, each with its share of its family's prior odds."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import chain

@@ -1,7 +1,5 @@
 """The error distributions of the transformation models, and the likelihood of a time between two limits."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 

@@ -8,8 +8,6 @@ model, as G is chosen, with a free baseline.
 Slope terms let effects grow, fade or cross, and keep every curve monotone.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The posterior probability that a prior rule is true, and its consequence for one patient's effect."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import log_ndtr, softmax
 

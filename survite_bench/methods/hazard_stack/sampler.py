@@ -12,8 +12,6 @@ each with a column for every term:
 U is a square matrix such that U'U is the covariance of the included terms.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

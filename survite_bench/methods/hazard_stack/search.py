@@ -1,7 +1,5 @@
 """Fit the members: grow a dictionary of terms in rounds, then sample it under each plausible link."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress

@@ -1,8 +1,6 @@
 """The method: fit the members, weigh the prior's rules, and average the members' curves."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
@@ -73,8 +71,8 @@ class HazardStack(CurveMethod):
 
     Each member is P(T <= t | x, w) = G(h(t, x, w)) for one link G, averaged over the terms that h may
     hold. One more member has one effect for all, or none. Members are weighted by their approximate
-    leave-one-out (LOO) likelihood. Validation rows are not used. It assumes no hidden confounding, and
-    censoring that is independent given the covariates and the arm.
+    leave-one-out (LOO) likelihood (Yao et al. 2018). Validation rows are not used. It assumes no hidden
+    confounding, and censoring that is independent given the covariates and the arm.
 
     Parameters
     ----------
@@ -99,20 +97,10 @@ class HazardStack(CurveMethod):
     ----------
     .. [1] Cheng, Wei and Ying (1995). Analysis of transformation models with censored data. Biometrika 82.
     .. [2] George and McCulloch (1993). Variable selection via Gibbs sampling. JASA 88.
-    .. [3] Yao, Vehtari, Simpson and Gelman (2018). Using stacking to average Bayesian predictive
-       distributions. Bayesian Analysis 13.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> draw = sb.make_dataset("cui", n=200).sample(seed=0)
-    >>> model = HazardStack(sweeps=20, rounds=0).fit(draw.train, sb.Context(sb.RMST(1.0)))
-    >>> model.predict_ite(draw.test.X[:3]).shape
-    (3,)
     """
 
     uses_prior = True
-    search_space: ClassVar[Mapping[str, Sequence[Any]]] = {"rounds": (0, 1, 5)}
+    search_space: ClassVar = {"rounds": (0, 1, 5)}
 
     def __init__(
         self,
@@ -125,7 +113,6 @@ class HazardStack(CurveMethod):
         self.prior_trust = prior_trust
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
-        """Fit and weigh the members, and the rules in ``context.prior``."""
         context.prior.labels(data.X)  # Refuses rules that disagree.
         self.rules_, self.inputs_ = context.prior.rules, data.X.columns
         self.signs_ = np.array([SIGNS[rule.effect] for rule in self.rules_])
@@ -159,11 +146,10 @@ class HazardStack(CurveMethod):
         return np.column_stack([*(rule.covers(frame) for rule in self.rules_), features])
 
     def curves(self, features: Floats, arm: int) -> Curves:
-        """Average the members' curves under one arm."""
         return self.curves_by_arm(features, [arm])[0]
 
     def curves_by_arm(self, features: Floats, arms: Sequence[int]) -> list[Curves]:
-        """Give `curves` for several arms, which share most of the work."""
+        """Average the members' curves under several arms, which share most of the work."""
         columns = self.basis_.columns(self._with_scores(features, self.score_basis_.columns(features)))
         times, ranks = self.timescale_.grid()
         signed = features[:, : len(self.rules_)] * self.signs_ * self.trust_

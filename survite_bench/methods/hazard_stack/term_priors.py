@@ -1,7 +1,5 @@
 """The spike-and-slab prior on the terms: few matter, and fewer still modify the effect."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 

@@ -1,7 +1,5 @@
 """The terms from which a model is built: products of simple functions of one covariate each."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from enum import IntEnum
 from itertools import chain, groupby

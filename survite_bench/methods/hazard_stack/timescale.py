@@ -1,7 +1,5 @@
 """Time as the rank of an event time, so that neither its unit nor its ties matter."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Self
 

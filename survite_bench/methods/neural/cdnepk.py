@@ -1,6 +1,5 @@
-"""CSA-Dragonnet with embedded prior knowledge (Zhao et al. 2022, section 4)."""
+"""CSA-Dragonnet with embedded prior knowledge (Zhao et al. 2022, section 4 and equation 15)."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -31,26 +30,13 @@ class CDNEPK(PropensityHead, CSAFamily):
         The weight of the rules' penalty (equation 14). With 0 the rules are not used.
     prior_sums : bool
         With the paper's loss, add up equations 9 to 11 over patients, as printed, and do not average them.
-
-    References
-    ----------
-    Zhao, Zhou, Gu and Ye (2022). Estimating the individual treatment effect on survival time based on
-    prior knowledge and counterfactual prediction. Entropy 24(7), 975. Equation 15.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> draw = sb.make_dataset("synthetic", n=300).sample(seed=0)
-    >>> model = CDNEPK(epochs=2).fit(draw.train, sb.Context(sb.RMST(1000), draw.prior))
-    >>> model.predict_ite(draw.test.X[:3]).shape
-    (3,)
     """
 
     prior_weight: Weight | None = None
     prior_sums: bool = False
 
     uses_prior: ClassVar[bool] = True
-    defaults: ClassVar[Mapping[str, Any]] = {**CSAFamily.defaults, "prior_weight": 1.0}
+    defaults: ClassVar = {**CSAFamily.defaults, "prior_weight": 1.0}
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
         if self.prior_sums and self._settings(len(data)).loss == "likelihood":

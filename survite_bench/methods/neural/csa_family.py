@@ -1,6 +1,5 @@
 """What CSA and its descendants share: noise inputs, a loss for censored times, and the paper's settings."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
@@ -71,7 +70,7 @@ class CSAFamily(Balancing, TimeMethod):
     mean_definition: ClassVar[str] = (
         "the mean of its generated times, capped at the end of follow-up (uncapped with the paper's loss)"
     )
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults: ClassVar = {
         **TimeMethod.defaults,
         "loss": "likelihood",
         "weight_decay": 1.0,

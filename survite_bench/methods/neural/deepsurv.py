@@ -1,9 +1,8 @@
 """DeepSurv (Katzman et al. 2018): a Cox model whose log risk is a network of covariates and treatment."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
@@ -30,16 +29,10 @@ class DeepSurv(NeuralMethod, CurveMethod):
 
     The hazard is h(t | x, a) = h0(t) exp(f(x, a)), so hazards are assumed proportional. f is trained on
     the partial likelihood of each batch.
-
-    References
-    ----------
-    Katzman, Shaham, Cloninger, Bates, Jiang and Kluger (2018). DeepSurv: personalized treatment
-    recommender system using a Cox proportional hazards deep neural network. BMC Medical Research
-    Methodology 18, 24.
     """
 
     version: ClassVar[int] = 2
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults: ClassVar = {
         **NeuralMethod.defaults,
         "depth": 1,
         "width": 64,

@@ -1,8 +1,7 @@
 """SurvITE (Curth et al. 2021): discrete-time hazards on a representation that is balanced over time."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -45,11 +44,6 @@ class SurvITE(Balancing, NeuralMethod, CurveMethod):
         The penalty on differences between the weights of an arm's consecutive heads.
     recalibrate : bool
         After training, refit the average effect and the strength of the prognosis without shrinkage.
-
-    References
-    ----------
-    Curth, Lee and van der Schaar (2021). SurvITE: learning heterogeneous treatment effects from
-    time-to-event data. Advances in Neural Information Processing Systems 34.
     """
 
     intervals: Annotated[int, Field(ge=1, le=200)] = 16
@@ -58,7 +52,7 @@ class SurvITE(Balancing, NeuralMethod, CurveMethod):
     smoothing_weight: Weight = 30.0
     recalibrate: bool = True
 
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults: ClassVar = {
         **NeuralMethod.defaults,
         "depth": 1,
         "dropout": 0.4,

@@ -1,6 +1,5 @@
 """The methods that predict a time under each arm. They differ only in which loss terms they have."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -54,7 +53,7 @@ class TimeMethod(NeuralMethod):
 
     estimands: ClassVar[tuple[str, ...]] = ("rmst", "mean")
     mean_definition: ClassVar[str] = "the mean of the observed times, with censored times taken for events"
-    defaults: ClassVar[Mapping[str, Any]] = {
+    defaults: ClassVar = {
         **NeuralMethod.defaults,
         "head_depth": 1,
         "truncate": True,

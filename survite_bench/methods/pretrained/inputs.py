@@ -4,8 +4,6 @@ Every array's first axis counts cohorts, so that training can take many at once.
 The weights were trained on exactly these formulas, whose constants bring each input to about unit scale.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Literal, NamedTuple
 

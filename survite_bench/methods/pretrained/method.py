@@ -1,7 +1,5 @@
 """The method: show the cohort to the pretrained network a few times, and average its answers."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np
@@ -40,6 +38,7 @@ class Pretrained(PosteriorMethod):
     patient's two survival curves and the size of its own error. A fit optimises nothing. It assumes no
     hidden confounding, and censoring that is independent given the covariates and the arm. It uses prior
     rules as far as the data bear them out. Validation rows are not used, and it runs on the processor.
+    Training on draws from a prior follows Müller et al. (2022); the architecture is this project's own.
 
     Parameters
     ----------
@@ -52,19 +51,6 @@ class Pretrained(PosteriorMethod):
     horizon_ : float
         The last time that the network models: the estimand's, or an earlier one if few patients are
         followed that long. Later hazards are proportional, and fitted to the pooled Kaplan-Meier curve.
-
-    References
-    ----------
-    Müller, Hollmann, Pineda Arango, Grabocka and Hutter (2022). Transformers can do Bayesian inference.
-    ICLR. They train a network on draws from a prior, as here; the architecture is this project's own.
-
-    Examples
-    --------
-    >>> import survite_bench as sb
-    >>> draw = sb.make_dataset("cui", n=200).sample(seed=0)
-    >>> model = Pretrained().fit(draw.train, sb.Context(sb.RMST(1.0)))
-    >>> model.predict_ite(draw.test.X[:3]).shape, model.predict_interval(draw.test.X[:3]).shape
-    ((3,), (3, 2))
     """
 
     uses_prior = True

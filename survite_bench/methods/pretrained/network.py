@@ -6,8 +6,6 @@ fitted functions to its state. Two more "columns" are learned functions of that 
 interactions. The cost is linear in the rows, and nearly so in the columns.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping
 from functools import cache

@@ -1,7 +1,5 @@
 """Continue the network's curves from its horizon to the estimand's, with proportional hazards."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Views of a cohort: equivalent ways to show it to the network, whose answers are averaged."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -38,11 +38,11 @@ METHODS = {
         "Counterfactual survival analysis (Chapfuwa et al. 2021)",
     ),
     "csa_info": (
-        "methods.neural.csa_info:CSAInfo",
+        "methods.neural.csa:CSAInfo",
         "CSA with a model of the censoring time",
     ),
     "csa_dragonnet": (
-        "methods.neural.csa_dragonnet:CSADragonnet",
+        "methods.neural.csa:CSADragonnet",
         "CSA with a propensity head (Zhao et al. 2022)",
     ),
     "cdnepk": (
@@ -50,11 +50,11 @@ METHODS = {
         "CSA-Dragonnet with prior knowledge (Zhao et al. 2022)",
     ),
     "dragonnet": (
-        "methods.neural.dragonnet:Dragonnet",
+        "methods.neural.least_squares:Dragonnet",
         "Dragonnet (Shi et al. 2019); ignores censoring",
     ),
     "cfr": (
-        "methods.neural.cfr:CFR",
+        "methods.neural.least_squares:CFR",
         "Counterfactual regression (Shalit et al. 2017); ignores censoring",
     ),
     "deepsurv": (
