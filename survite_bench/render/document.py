@@ -1,11 +1,6 @@
 """A page of sections, rendered as one self-contained HTML file and as Markdown.
 
-All text is plain, and is escaped by the renderers. For example::
-
-    Document("Title", "Subtitle", [
-        Section("Findings", [Banner("Overlap is poor."), Findings(["The effect is 12 days."]), "Words."]),
-        Section("Detail", [table, style.picture(figure, "effects", "A caption"), Details("More", [table])]),
-    ]).html()
+All text is plain, and is escaped by the renderers.
 """
 
 from __future__ import annotations
@@ -22,6 +17,7 @@ from typing import Any, TypeAlias
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from survite_bench.io import write_csv
 from survite_bench.render.dots import Dots
 from survite_bench.render.table import Table
 from survite_bench.render.text import escape_markdown, one_line, slug
@@ -35,19 +31,15 @@ class Banner:
 
 
 @dataclass(frozen=True)
-class Findings:
-    """The answer, set large: a leading sentence, then a list. `tags` are as a table's."""
-
-    sentences: Sequence[str]
-    tags: Sequence[Sequence[int]] = ()
-
-
-@dataclass(frozen=True)
 class Bullets:
     """A plain list. `tags` are as a table's."""
 
     items: Sequence[str]
     tags: Sequence[Sequence[int]] = ()
+
+
+class Findings(Bullets):
+    """The answer, set large: a leading sentence, then a list."""
 
 
 @dataclass(frozen=True)
@@ -127,22 +119,8 @@ class Comparison:
     data: Mapping[str, Any]
 
 
-Block: TypeAlias = (
-    str
-    | Banner
-    | Findings
-    | Bullets
-    | Code
-    | Table
-    | Picture
-    | Dots
-    | Fixed
-    | Details
-    | PageOnly
-    | Switch
-    | Files
-    | Comparison
-)
+_Container: TypeAlias = Details | PageOnly | Switch | Fixed
+Block: TypeAlias = str | Banner | Bullets | Code | Table | Picture | Dots | Files | Comparison | _Container
 
 
 @dataclass(frozen=True)
@@ -213,7 +191,8 @@ class Document:
         for block in _flatten(self.sections):
             if isinstance(block, Table):
                 (folder / "tables").mkdir(exist_ok=True)
-                block.write(folder / "tables")
+                write_csv(block.frame, folder / "tables" / f"{block.name}.csv")
+                (folder / "tables" / f"{block.name}.tex").write_bytes(block.latex().encode())
             elif isinstance(block, Picture):
                 _write_figure(folder, f"{block.name}.svg", block.svg)
                 if block.pdf:
@@ -232,7 +211,7 @@ def _write_figure(folder: Path, name: str, content: bytes) -> None:
 
 def _flatten(blocks: Sequence[Block | Section], skip: tuple[type, ...] = ()) -> Iterator[Block]:
     for block in blocks:
-        if not isinstance(block, Section | Details | PageOnly | Switch | Fixed):
+        if not isinstance(block, Section | _Container):
             yield block
         elif not isinstance(block, skip):
             yield from _flatten(block.blocks, skip)

@@ -1,15 +1,6 @@
 """The look of every figure. Importing this module imports matplotlib, so import it late.
 
-Draw inside `styled`, on a figure from `new_figure`, and hand it to `picture`::
-
-    @styled()
-    def histogram(effects):
-        figure = new_figure(height=3)
-        figure.subplots().hist(effects, color=COLOURS[0])
-        return figure
-
-    block = picture(histogram(effects), "effects", "Estimated effects", "One value a patient.")
-
+Draw inside `styled`, on a figure from `new_figure`, and hand it to `picture`.
 Mathtext is off, so that a label such as ``$a_b$`` stays text. A logarithmic axis therefore needs `log_axis`.
 """
 

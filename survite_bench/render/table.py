@@ -269,15 +269,11 @@ class Table:
             table.add_row(*map(Text, row), style="dim italic" if muted else None)
         return table
 
-    def write(self, folder: Path) -> None:
-        """Write ``NAME.csv`` and ``NAME.tex`` into an existing folder."""
-        write_csv(self.frame, folder / f"{self.name}.csv")
-        (folder / f"{self.name}.tex").write_bytes(self.latex().encode())
-
     def save(self, path: str | Path, width: float | None = None) -> None:
         """Write one file, in the format of its suffix: ``.tex``, ``.md``, ``.html`` or ``.csv``."""
         suffix = Path(path).suffix.lower()
-        formats = {".tex": lambda: self.latex(width), ".md": self.markdown, ".html": self._page}
+        formats = {".tex": lambda: self.latex(width), ".md": self.markdown}
+        formats[".html"] = lambda: f'<!doctype html><meta charset="utf-8">{self._repr_html_()}'
         if suffix == ".csv":
             write_csv(self.frame, path)
         elif suffix in formats:
@@ -285,9 +281,6 @@ class Table:
                 temporary.write_bytes((formats[suffix]().rstrip() + "\n").encode())
         else:
             raise unknown("table format", suffix, [*formats, ".csv"])
-
-    def _page(self) -> str:
-        return f'<!doctype html><meta charset="utf-8">{self._repr_html_()}'
 
     def _repr_html_(self) -> str:
         # These classes stop Jupyter from reading a pair of dollar signs as mathematics.

@@ -11,8 +11,8 @@ from survite_bench.arrays import Flags, Floats
 from survite_bench.render.text import percent, whole
 from survite_bench.report.pooling import PooledMetric
 
-# The tags whose values stand beside the headline, the one that makes a study a map, and a study's size.
-BESIDE, REGIME, SIZE = ("effect", "pool"), "regime", "size"
+# The tag that makes a study a map, and the one that gives a scenario's size.
+REGIME, SIZE = "regime", "size"
 _THIRDS = {
     "training rows": ("train_rows", whole),
     "poor overlap": ("poor_overlap_share", percent),
@@ -45,6 +45,11 @@ def by_tag(metric: PooledMetric, *tags: str) -> list[Part]:
     every = dict.fromkeys(tag for each in metric.scores.manifest.scenarios for tag in each.tags)
     chosen = tags or sorted((tag for tag in every if tag != SIZE), key=lambda tag: tag != REGIME)
     return [part for tag in chosen for part in _parts(metric, tag, metric.scores.tagged(tag, metric.used))]
+
+
+def beside(metric: PooledMetric) -> list[Part]:
+    """The parts that stand beside the headline."""
+    return by_tag(metric, "pool") or by_tag(metric, "effect")
 
 
 def places(metric: PooledMetric) -> dict[str, Flags]:
@@ -91,9 +96,12 @@ class Match(NamedTuple):
 def patients_to_match(metric: PooledMetric, labels: list[str]) -> Match | None:
     """Interpolate each row's loss linearly in the log of the tag ``size``, which is 1 at the base."""
     scores = metric.scores
-    parts = {
-        float(part.name): part for part in by_tag(metric, SIZE) if part.name.replace(".", "", 1).isdecimal()
-    }
+    among = metric.used
+    # Sizes are compared on the same cohorts, so one that lacks a size is left out of all.
+    for scenarios in scores.tagged(SIZE, among).values() if metric.by_family else ():
+        among = among & np.isin(scores.families, scores.families[scenarios])
+    sized = scores.tagged(SIZE, among)
+    parts = {float(e.name): e for e in _parts(metric, SIZE, sized) if e.name.replace(".", "", 1).isdecimal()}
     sizes = sorted(size for size in parts if size > 0)
     if 1 not in sizes or len(sizes) < 2 or len(labels) < 2 or not metric.directed:
         return None
@@ -108,5 +116,5 @@ def patients_to_match(metric: PooledMetric, labels: list[str]) -> Match | None:
         else:
             multiples[label] = 0.0 if curve[0] <= target else math.inf
     leader = labels[at_base.argmin()]
-    base = scores.profiles["train_rows"][scores.tagged(SIZE, metric.used)[parts[1].name]]
+    base = scores.profiles["train_rows"][sized[parts[1].name]]
     return Match(leader, multiples | {leader: 1.0}, sizes, float(base.median()))

@@ -102,12 +102,13 @@ class Contents:
         return self._view(self.ranking, answer)
 
     def _view(self, ranking: Ranking, question: Sequence[str] = ()) -> View:
-        found = findings.standings(ranking)
+        found = findings.Standings(ranking) if ranking.ranked else None
         opening = [*wording.focus(ranking, found)[:2], *question] if question else []
         sentences = list(dict.fromkeys([*opening, *wording.standings(ranking, found)]))
         count = min(SENTENCES, len(opening) or SENTENCES)
         caveats = wording.caveats(ranking, found) if self.scores.finished else ()
-        return View(ranking, found, sentences[:count], [*sentences[count:], *caveats])
+        details = [*sentences[count:], *(each for each in caveats if each not in sentences)]
+        return View(ranking, found, sentences[:count], details)
 
     def document(self, files: Sequence[str]) -> Document:
         """The whole report, with links to those of the run's `files` that lie beside it."""
@@ -140,14 +141,12 @@ class Contents:
             switched("Pairs", lambda _: standings.pairs(ranking, legend), 1),
             switched("Cost", lambda view: standings.cost(view.ranking, legend)),
             Section("Predicted effects", effects.section(ranking, legend)),
-            Section(
-                "Methods and data", [*descriptions.section(legend), *where.every_metric(ranking, legend)]
-            ),
+            Section("Methods and data", descriptions.section(legend)),
             Section("Resemblance", descriptions.resemblance(legend)),
-            Section("Failures", provenance.failures(legend)),
+            Section("Failures and warnings", provenance.failures(legend)),
             Section("Cite and reproduce", provenance.reproduce(legend, files)),
         ]
-        size = [counted(len(scores.kept), "method"), counted(len(scores.scenarios), "scenario")]
+        size = [counted(len(scores.kept), scores.kind), counted(len(scores.scenarios), "scenario")]
         size.append(counted(manifest.replicates, "replicate"))
         controls = Controls(
             {each.metric.name: each.metric.title for each in rankings},

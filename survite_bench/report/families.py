@@ -60,4 +60,4 @@ class Decisions:
 
     def between(self, methods: Sequence[str], rivals: Sequence[str]) -> tuple[Integers, ...]:
         """The index of these rows and columns."""
-        return np.ix_(*([self.position[label] for label in labels] for labels in (methods, rivals)))
+        return np.ix_(*(np.array([self.position[e] for e in labels], int) for labels in (methods, rivals)))

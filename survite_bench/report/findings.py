@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from survite_bench.report import breakdown
 from survite_bench.report.breakdown import Part
 from survite_bench.report.pooling import PooledMetric
 from survite_bench.report.ranking import Ranking
-from survite_bench.report.statistics import average, without_rounding
+from survite_bench.report.statistics import arithmetic, average, without_rounding
 from survite_bench.report.sweeps import Sweep
 
 NO_EFFECT = "invented_effect"
@@ -34,71 +33,60 @@ class Spot(NamedTuple):
     score: float
 
 
-@dataclass(frozen=True)
 class Standings:
-    """The answers that a ranking gives. All but `focus` and `margin` leave tuned twins aside.
+    """The answers of a ranking that ranks something. All but `focus` and `margin` leave tuned twins aside.
 
     Attributes
     ----------
     methods, leaders, could_be_best : list of str
         Best first. Several lead only in an exact tie.
-    margin : Gap or None
+    margin : list of Gap
         The leader against the best different method or, if it is this benchmark's own, the best outside one.
-    focus : dict
-        Each focus row against every rival, the best first.
+    focus, censored : dict
+        Each focus row against every rival, and each row that ignores a competing event against its method.
     against_baseline : dict
         The methods with each outcome.
-    regimes, beside : list of Spot
-        The best mean in each regime, and for each value of a tag that stands beside the headline.
-    weakest : Spot or None
-        The cohort or scenario in which the first focus row, or else the leader, does worst.
-    pivotal : list of Spot
-        The cohorts or scenarios without which another method would lead.
-    invented : dict
-        The size of each method's predictions where treatment does nothing, least first.
+    promising : int
+        How many would beat the baseline without the correction.
+    contested : bool
+        Whether a narrower family decides against a row that could be the best.
+    winners : list of Spot
+        The best mean for each value of the tag `grouping`.
+    weakest, pivotal : list of Spot
+        Where the first focus row or else the leader does worst, and without where another method would lead.
     """
 
-    methods: list[str]
-    leaders: list[str]
-    could_be_best: list[str]
-    margin: Gap | None
-    focus: dict[str, list[Gap]]
-    against_baseline: dict[str, list[str]]
-    regimes: list[Spot]
-    beside: list[Spot]
-    weakest: Spot | None
-    pivotal: list[Spot]
-    match: breakdown.Match | None
-    invented: dict[str, float]
+    def __init__(self, ranking: Ranking) -> None:
+        metric, scores, ranked = ranking.metric, ranking.scores, ranking.ranked
+        self.methods = methods = [label for label in ranked if label not in scores.twins] or ranked
+        leader = scores.records[methods[0]]
+        self.leaders = [e for e in methods if ranking.ranks[e][0] == ranking.ranks[leader.label][0]]
+        rivals = [label for label in ranked if leader.own and not scores.records[label].own]
+        rivals = rivals or [e for e in methods if scores.records[e].name != leader.name] or methods[1:]
+        self.margin = _gaps(ranking, leader.label, rivals[:1])
+        self.focus = {e: _gaps(ranking, e, [rival for rival in ranked if rival != e]) for e in ranking.focus}
+        self.censored = {
+            label: _gaps(ranking, label, [plain])[0]
+            for label, plain in scores.without(competing=None).items()
+            if {label, plain} <= set(ranked) and scores.records[label].adapter == "censored"
+        }
+        self.could_be_best = [label for label in ranking.could_be_best if label in methods]
+        decisions = ranking.decisions
+        self.contested = bool((decisions.sign[decisions.between(ranking.could_be_best, ranked)] > 0).any())
 
+        self.against_baseline: dict[str, list[str]] = {}
+        for label, outcome in ranking.outcomes(methods, scores.baseline).items() if ranking.baseline else ():
+            self.against_baseline.setdefault(outcome, []).append(label)
+        losses = metric.sign * (ranking.of(methods) - ranking.of([scores.baseline]))
+        self.promising = int((arithmetic(without_rounding(losses), metric.overlap).high < 0).sum())
 
-def standings(ranking: Ranking) -> Standings | None:
-    """Read the answers off a ranking, if it ranks anything."""
-    metric, scores = ranking.metric, ranking.scores
-    methods = [label for label in ranking.ranked if label not in scores.twins] or ranking.ranked
-    if not methods:
-        return None
-    leader, others = scores.records[methods[0]], [scores.records[label] for label in ranking.ranked]
-    rivals = [each.label for each in others if leader.own and not each.own]
-    rivals = rivals or [each.label for each in others if each.name != leader.name] or methods[1:]
-    against: dict[str, list[str]] = {}
-    for label, outcome in ranking.outcomes(methods, scores.baseline).items() if ranking.baseline else ():
-        against.setdefault(outcome, []).append(label)
-    places = breakdown.by_place(metric) if metric.directed else []
-    return Standings(
-        methods,
-        [label for label in methods if ranking.ranks[label][0] == ranking.ranks[leader.label][0]],
-        [label for label in ranking.could_be_best if label in methods],
-        next(iter(_gaps(ranking, leader.label, rivals[:1])), None),
-        {label: _gaps(ranking, label, [e for e in ranking.ranked if e != label]) for label in ranking.focus},
-        against,
-        _winners(metric, methods, breakdown.by_tag(metric, breakdown.REGIME)),
-        _winners(metric, methods, breakdown.by_tag(metric, *breakdown.BESIDE)),
-        _weakest(ranking, [*ranking.focus, *methods][0], places),
-        _pivotal(metric, methods, places),
-        breakdown.patients_to_match(metric, methods),
-        invented(ranking, methods),
-    )
+        parts = breakdown.by_tag(metric, breakdown.REGIME) or breakdown.beside(metric)
+        self.grouping, self.winners = parts[0].grouping if parts else "", _winners(metric, methods, parts)
+        places = breakdown.by_place(metric) if metric.directed else []
+        self.weakest = _weakest(ranking, [*ranking.focus, *methods][0], places)
+        self.pivotal = _pivotal(metric, methods, places)
+        self.match = breakdown.patients_to_match(metric, methods)
+        self.invented = invented(ranking, methods)
 
 
 def _gaps(ranking: Ranking, method: str, rivals: list[str]) -> list[Gap]:
@@ -115,14 +103,14 @@ def _winners(metric: PooledMetric, methods: list[str], parts: list[Part]) -> lis
     return found
 
 
-def _weakest(ranking: Ranking, method: str, places: list[Part]) -> Spot | None:
+def _weakest(ranking: Ranking, method: str, places: list[Part]) -> list[Spot]:
     """Worst is judged against the baseline, whose own score may differ from place to place."""
     metric, row = ranking.metric, ranking.scores.row
     if not (places and ranking.baseline):
-        return None
+        return []
     gaps = {each.name: each.means[row[method]] - each.means[row[ranking.baseline[0]]] for each in places}
     place = max(gaps, key=lambda name: metric.sign * gaps[name])
-    return Spot(place, method, float(metric.restored(gaps[place])))
+    return [Spot(place, method, float(metric.restored(gaps[place])))]
 
 
 def _pivotal(metric: PooledMetric, methods: list[str], places: list[Part]) -> list[Spot]:
@@ -133,7 +121,7 @@ def _pivotal(metric: PooledMetric, methods: list[str], places: list[Part]) -> li
 
 
 def invented(ranking: Ranking, methods: list[str]) -> dict[str, float]:
-    """Score the scenarios without any effect, where the ranking's metric does not exist."""
+    """The size of each method's predictions where treatment does nothing, least first."""
     scores = ranking.scores
     scenarios = scores.applies(NO_EFFECT) & ranking.metric.scenarios & ~ranking.metric.used
     if not scenarios.any():

@@ -109,14 +109,10 @@ class Legend:
             "marker": MARKERS[self._colour[label] % len(MARKERS)],
             "linestyle": "--" if label in self.scores.controls.values() else "-." if control else "-",
             "markerfacecolor": "white" if control else self.colour(label),
-            "alpha": self.opacity(label),
+            "alpha": 1.0 if self.highlight in (None, label) else 0.4,
             **({"linewidth": 2.4, "zorder": 3} if label == self.highlight else {}),
             **changes,
         }
-
-    def opacity(self, label: str) -> float:
-        """Beside a highlighted method, the others fade."""
-        return 1.0 if self.highlight in (None, label) else 0.4
 
     def column(self, key: str = "method", title: str = "Method") -> Column:
         """A table's column of methods."""

@@ -62,12 +62,16 @@ def main_table(rankings: list[Ranking], legend: Legend, labels: list[str]) -> Ta
         ]
         best = _best(labels, metric.sign * ranking.score.value[rows] + lost) & metric.directed
         columns.append(Column(name, legend.name(name, plain.title), str, bold=best.tolist()))
-        for part in breakdown.by_tag(plain, *breakdown.BESIDE) if metric is first else ():
+        for part in breakdown.beside(plain) if metric is first else ():
             title, means = f"{part.grouping}: {part.name}", plain.restored(part.means[rows]) + lost
             frame[title], layout[title] = means, means.tolist()
             best = _best(labels, plain.sign * means) & plain.directed
             columns.append(Column(title, title.capitalize(), form, missing="", bold=best.tolist()))
-        better = metric.direction if metric is plain else f"nearer {metric.record.target:g} is better"
+        better = (
+            metric.direction
+            if metric is plain
+            else f"judged by each draw's distance from {metric.record.target:g}"
+        )
         meanings[", ".join(filter(None, [plain.scale, better]))].append(plain.title)
         keys += [key] * bool(key)
 
@@ -77,6 +81,7 @@ def main_table(rankings: list[Ranking], legend: Legend, labels: list[str]) -> Ta
         f"across {counted(first.units, first.unit)}. The best is in bold.",
         *(f"{', '.join(titles)}: {meaning}." for meaning, titles in meanings.items()),
         *(tests if keys else wording.untested(first)),
+        *["Tuned rows are left out."] * (not set(scores.twins) <= set(labels)),
         *wording.chosen_afterwards(scores),
     ]
     name = slug(f"main {' '.join(each.metric.name for each in rankings)}")

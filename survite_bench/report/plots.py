@@ -42,7 +42,7 @@ class Plots:
         from survite_bench.report import figures
 
         if not (seconds := standings.seconds(self._contents.ranking)):
-            raise InputError("No ranked method of this run was timed on this kind of machine.")
+            raise InputError("No ranked method of this run has a timing.")
         return figures.cost(self._contents.ranking, self._contents.legend, seconds)
 
     def plot_effects(self, scenario: str | None = None) -> Figure:
@@ -51,7 +51,7 @@ class Plots:
 
         if self._contents.scores.manifest.real_outcomes:
             raise InputError("Real trials have no true effects to plot the predictions against.")
-        available = list(effects.illustrated(self._contents.ranking))
+        available = effects.illustrated(self._contents.ranking)
         if not available:
             raise InputError("This run kept no predictions to plot.")
         if scenario is not None and scenario not in available:

@@ -28,7 +28,7 @@ _DEFINITIONS = {
     TRIAL_HEADLINE: "Gain estimates how far the mean squared error of individual effects is below that of "
     "predicting no effect, in squared {unit}; higher is better.",
     SELECTION_HEADLINE: "Excess error is the root mean squared error of individual effects (PEHE), over that "
-    "of the truly best candidate; lower is better.",
+    "of the truly best candidate. Lower is better, and only a mixture of candidates can be below 1.",
 }
 _GAIN_UNITS = {"rmst": "per cent of the horizon, the time up to which survival is counted"}
 _SCALES = {
@@ -246,11 +246,6 @@ class PooledMetric:
     def format(self, value: float) -> str:
         """A score or a comparison as text."""
         return ratio(value) if self.ratios else significant(value)
-
-    def with_interval(self, value: float, low: float, high: float) -> str:
-        """``0.812 (95% interval 0.790 to 0.835)``."""
-        ends = f" (95% interval {self.format(low)} to {self.format(high)})" if low < high else ""
-        return self.format(value) + ends
 
     def column(self, key: str, title: str, prefix: str = "", **settings: Any) -> Column:
         """A column of scores or comparisons, whose intervals are in `prefix` + ``low`` and ``high``."""

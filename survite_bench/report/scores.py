@@ -40,8 +40,8 @@ class ScoreArray:
         The kept rows that are another kept row with tuning, unless they are the focus.
     controls : dict
         For each row that learns from rules, its own clipped control, if the run has it.
-    baseline, headline : str
-        The reference that methods are tested against, and the default metric.
+    baseline, headline, kind : str
+        The reference that methods are tested against, the default metric, and the word for a row.
     overlap : float
         How far replicates share patients, as `statistics` takes it.
     families : array of shape (scenarios,)
@@ -71,13 +71,13 @@ class ScoreArray:
         }
         self.methods = list(self.records)
         self.kept = [label for label in self.methods if not kept or label in kept]
-        self.untuned, self.unclipped = self._without(tuning_trials=0), self._without(impose_prior=False)
+        self.untuned, self.unclipped = self.without(tuning_trials=0), self.without(impose_prior=False)
         self.twins = [e for e in self.kept if self.untuned.get(e) in self.kept and e not in manifest.focus]
         users = [each for each in self.records.values() if each.uses_prior and not each.impose_prior]
         self.controls = {each.label: own.label for each in users if (own := manifest.control_of(each))}
         self.rows = [*self.methods, *manifest.references]
         self.baseline = manifest.baseline
-        simulated = SELECTION_HEADLINE if manifest.selects else HEADLINE
+        simulated, self.kind = (SELECTION_HEADLINE, "selector") if manifest.selects else (HEADLINE, "method")
         self.headline = TRIAL_HEADLINE if manifest.real_outcomes else simulated
         held_out = max(scenario.held_out_share for scenario in manifest.scenarios)
         self.overlap = held_out / (1 - held_out)
@@ -103,7 +103,7 @@ class ScoreArray:
         """Where these rows are."""
         return np.array([self.row[label] for label in labels], dtype=int)
 
-    def _without(self, **off: int) -> dict[str, str]:
+    def without(self, **off: int | None) -> dict[str, str]:
         """For each row that has this setting on, the row that is the same without it, if the run has one."""
         rows = self.records.values()
         plain = {e.label: e.model_copy(update=off) for e in rows if getattr(e, *off)}

@@ -16,7 +16,6 @@ from survite_bench.arrays import Flags, Floats
 from survite_bench.report.legend import Legend
 from survite_bench.report.pooling import PooledMetric
 from survite_bench.report.scores import HEADLINE, ScoreArray
-from survite_bench.report.statistics import average
 from survite_bench.studies.record import REFERENCES, MetricRecord
 
 PRIOR_DIALS = ("prior_coverage", "prior_error")
@@ -187,12 +186,9 @@ class Sweep:
 
     def crossed(self, other: Sweep) -> Floats:
         """The mean on the working scale, with shape (rows, this dial's levels, the other's levels)."""
-        means = self.metric.cells.mean(axis=2)
-        cells = [average(means[:, one & two]) for one, two in product(self.members, other.members)]
-        lost = [
-            np.isnan(means[:, one & two]).any(axis=1) for one, two in product(self.members, other.members)
-        ]
-        return np.where(lost, np.nan, cells).T.reshape(len(means), len(self.values), len(other.values))
+        both = self.members[:, None] & other.members
+        with np.errstate(invalid="ignore"):
+            return np.where(both, self.metric.scenario_means[:, None, None], 0).sum(-1) / both.sum(-1)
 
 
 def find_sweeps(scores: ScoreArray, legend: Legend, metric: MetricRecord) -> list[Sweep]:

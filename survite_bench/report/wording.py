@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from survite_bench.render.text import counted, joined, percent, significant
-from survite_bench.report.breakdown import Match
+from survite_bench.report.breakdown import REGIME, Match
 from survite_bench.report.findings import Contest, Gap, Spot, Standings, Trend
 from survite_bench.report.pooling import BOUND, PooledMetric
 from survite_bench.report.ranking import Ranking
@@ -51,8 +51,14 @@ def _change(metric: PooledMetric, size: float) -> str:
     return "equal to" if size == metric.ratios else f"{_amount(metric, size)} {side}"
 
 
+def _tested(metric: PooledMetric, outcome: str) -> str:
+    return f", {'an undecided' if outcome == 'undecided' else 'a decided'} gap" * metric.claims
+
+
 def _score(ranking: Ranking, label: str) -> str:
-    return ranking.metric.with_interval(*(each[ranking.scores.row[label]] for each in ranking.score))
+    value, low, high = (each[ranking.scores.row[label]] for each in ranking.score)
+    form = ranking.metric.format
+    return form(value) + (f" (95% interval {form(low)} to {form(high)})" if low < high else "")
 
 
 def untested(metric: PooledMetric) -> list[str]:
@@ -70,20 +76,21 @@ def standings(ranking: Ranking, found: Standings | None) -> list[str]:
         if not ranking.leaderboard.query("ok == cells and not reference").size:
             return ["No method finished all its cells, so none is ranked."]
         return [f"No method is ranked, as none has a {metric.noun} that can be pooled over its cells."]
-    baseline = _baseline(ranking, found)
-    # If nothing beats the baseline, who leads is beside the point.
+    baseline, winners = _baseline(ranking, found), _winners(metric, found.grouping, found.winners)
+    # If nothing beats the baseline, who leads is beside the point. A study of regimes asks who wins where.
     early = baseline if "better" not in found.against_baseline else []
+    regimes = winners if found.grouping == REGIME else []
     new = focus(ranking, found)
-    first, *others = [*new[:3], *early, _leader(ranking, found)]
-    where = [*_winners(metric, found.regimes), *_match(found.match), *_invented(found)]
-    rest = [*_could_be_best(ranking, found), *([] if early else baseline), *_winners(metric, found.beside)]
-    return [first, *untested(metric), *others, *where, *rest, *new[3:], *_weakest(ranking, found)]
+    opening = [*new[:3], *early, _leader(ranking, found), *regimes]
+    rest = [*_match(found.match), *_invented(found), *_censored(metric, found)]
+    rest += [*_could_be_best(ranking, found), *baseline, *winners, *new[3:], *_weakest(ranking, found)]
+    return list(dict.fromkeys([opening[0], *untested(metric), *opening[1:], *rest]))
 
 
 def focus(ranking: Ranking, found: Standings | None) -> list[str]:
     """Where the best of the focus ranks, whom it beats, who beats it and by how much; then the others."""
     if found is None or not found.focus:
-        return []
+        return _unranked(ranking.leaderboard.query("focus")) if found else []
     metric, (best, *others), contests = ranking.metric, found.focus, []
     for label, gaps in found.focus.items():
         parts = []
@@ -109,54 +116,62 @@ def _leader(ranking: Ranking, found: Standings) -> str:
     who = _agreeing(found.leaders, "(this benchmark's own) has" if own else "has", "tie for")
     aside = "" if ranking.ranks[leader][0] == 1 else "Tuned rows aside, "
     sentence = f"{aside}{who} the {'lowest' if metric.sign > 0 else 'highest'} {metric.noun}, {score}"
-    if found.margin is None or len(found.leaders) > 1:
+    if not found.margin or len(found.leaders) > 1:
         return f"{sentence}."
-    rival, size, outcome = found.margin
+    rival, size, outcome = found.margin[0]
     kind = "best outside" if own and not ranking.scores.records[rival].own else "next"
-    # A rival that is ruled out as the best is no tie, even where this one pair is undecided.
-    test = {
-        "better": ", which it beats",
-        "undecided": ", a gap that is undecided" * (rival in ranking.could_be_best),
-    }
-    return f"{sentence}: {_change(metric, size)} the {kind} method, {rival}{test.get(outcome, '')}."
+    gap = f"{_change(metric, size)} the {kind} {ranking.scores.kind}, {rival}"
+    return f"{sentence}: {gap}{_tested(metric, outcome)}."
+
+
+def _censored(metric: PooledMetric, found: Standings) -> list[str]:
+    return [
+        f"If the competing event is counted as censoring, the {metric.noun} of {gap.name} is "
+        f"{_change(metric, gap.size)} what it is otherwise{_tested(metric, gap.outcome)}."
+        for gap in found.censored.values()
+    ]
 
 
 def _could_be_best(ranking: Ranking, found: Standings) -> list[str]:
     if not (ranking.metric.claims and ranking.metric.directed) or len(ranking.contenders) < 2:
         return []
-    twins = len(ranking.could_be_best) - len(found.could_be_best)
+    count, kind = len(ranking.could_be_best), ranking.scores.kind
+    twins = count - len(found.could_be_best)
     rows = found.could_be_best + [counted(twins, "tuned row")] * bool(twins)
     if not rows:
-        return ["The best method of the run is none of these."]
-    if len(ranking.could_be_best) == len(ranking.ranked) > 1:
-        return ["Any of the methods could be the best."]
-    if len(rows) > 6:
-        return [f"Any of {len(ranking.could_be_best)} of the {len(ranking.ranked)} rows could be the best."]
-    return [f"Only {joined(rows)} could be the best."]
+        return [f"The best {kind} of the run is none of these."]
+    who = f"Only {joined(rows)}" if len(rows) <= 6 else f"Any of {count} of the {len(ranking.ranked)} rows"
+    who = f"Any of the {kind}s" if count == len(ranking.ranked) > 1 else who
+    return [f"{who} could be the best{', by the stricter test of all pairs' * found.contested}."]
 
 
 def _baseline(ranking: Ranking, found: Standings) -> list[str]:
-    if not (ranking.baseline and ranking.metric.claims and ranking.metric.directed):
+    metric, scores = ranking.metric, ranking.scores
+    if not (ranking.baseline and metric.claims and metric.directed):
         return []
-    name = f"the {BASELINES[ranking.scores.baseline]}"
+    name = f"the {BASELINES[scores.baseline]}"
     better, undecided, worse = (found.against_baseline.get(e, []) for e in ("better", "undecided", "worse"))
-    parts = [f"No method is shown to beat {name}"]
+    parts = [f"No {'untuned ' * bool(scores.twins)}{scores.kind} is shown to beat {name}"]
     if better:
-        count = f"{len(better)} of {len(found.methods)} methods beat"
-        parts = [f"{count if len(better) > 2 else _agreeing(better, 'beats', 'beat')} {name}"]
+        count = f"{len(better)} of {len(found.methods)}" if undecided or worse else f"All {len(better)}"
+        count = f"{count} {scores.kind}s beat" if len(better) > 2 else _agreeing(better, "beats", "beat")
+        parts = [f"{count} {name}"]
         parts += [_agreeing(undecided, "is not shown to", "are not shown to", 3)] if undecided else []
+    elif found.promising:
+        parts[0] += f" on {counted(metric.units, metric.unit)}, though {found.promising} would be"
+        parts[0] += " without the correction for testing many"
     parts += [_agreeing(worse, "loses to it", "lose to it", 3)] if worse else []
     return ["; ".join(parts) + "."]
 
 
-def _winners(metric: PooledMetric, spots: list[Spot]) -> list[str]:
+def _winners(metric: PooledMetric, grouping: str, spots: list[Spot]) -> list[str]:
     places: dict[str, list[str]] = {}
     for place, method, score in spots:
-        places.setdefault(method, []).append(f"“{place}”" + f" ({metric.format(score)})" * (len(spots) < 4))
-    if len(places) == 1 and len(spots) >= 4:
-        return [f"{spots[0].method} has the best mean in all {len(spots)} settings that can be ranked."]
-    parts = [f"{method}'s for {names(each, 3)}" for method, each in places.items()]
-    return [f"The best mean is {'; '.join(parts)}."] if parts else []
+        places.setdefault(method, []).append(f"“{place}”" + f" ({metric.format(score)})" * (len(spots) < 5))
+    parts = [f"{method} for {names(each)}" for method, each in places.items()]
+    if len(places) == 1 and len(spots) >= 5:
+        parts = [f"{spots[0].method} for all {len(spots)} that can be ranked"]
+    return [f"By {grouping}, the best on average is {'; '.join(parts)}."] if parts else []
 
 
 def multiple(match: Match, value: float) -> str:
@@ -171,27 +186,34 @@ def _match(match: Match | None) -> list[str]:
         return []
     rivals = sorted((value, label) for label, value in match.multiples.items() if label != match.leader)
     beyond = sum(value == math.inf for value, _ in rivals)
-    parts = [f"{multiple(match, value)} for {label}" for value, label in rivals[:2] if value < math.inf]
-    parts += [f"over {match.sizes[-1]:g} for {counted(beyond, 'rival')}"] if beyond else []
-    return [f"The multiple of its patients that it takes to match {match.leader} is {joined(parts)}."]
+    parts = [f"{e} needs {multiple(match, value)} times" for value, e in rivals[:2] if value < math.inf]
+    parts += [f"{beyond} would need over {match.sizes[-1]:g} times"] if beyond else []
+    return [f"To match {match.leader}, {joined(parts)} as many patients."]
 
 
 def _invented(found: Standings) -> list[str]:
-    least = list(found.invented)[:1]
-    shown = [
-        e for e in dict.fromkeys([*found.focus, found.leaders[0]]) if e in found.invented and e not in least
-    ]
-    parts = [f"{significant(found.invented[label], 2)}% for {label}" for label in [*shown[:2], *least]]
-    sentence = "Where treatment does nothing, the invented effect is"
-    return [f"{sentence} {joined(parts)} (the least) of the outcome's range."] if parts else []
+    if not found.invented:
+        return []
+    least = next(iter(found.invented))
+    shown = [e for e in dict.fromkeys([*found.focus, found.leaders[0]]) if e in found.invented and e != least]
+    first, *others = (f"{significant(found.invented[label], 2)}%" for label in [least, *shown[:2]])
+    others = [f"; {label}'s is {size}" for label, size in zip(shown, others, strict=False)]
+    opening = f"Where treatment does nothing, {least} invents the smallest effect"
+    return [f"{opening}, {first} of the outcome's range{''.join(others)}."]
 
 
 def _weakest(ranking: Ranking, found: Standings) -> list[str]:
-    if found.weakest is None:
-        return []
-    (place, method, size), metric = found.weakest, ranking.metric
-    gap = f"{_change(metric, size)} that of the {BASELINES[ranking.scores.baseline]}"
-    return [f"{method} does worst in {place}, where its {metric.noun} is {gap}."]
+    metric, baseline = ranking.metric, BASELINES[ranking.scores.baseline]
+    return [
+        f"{method} does worst in {place}, where its {metric.noun} is {_change(metric, size)} that of the "
+        f"{baseline}."
+        for place, method, size in found.weakest
+    ]
+
+
+def _unranked(rows: pd.DataFrame) -> list[str]:
+    lost = [f"{row['method']} ({shortfall(row)})" for row in rows.to_dict("records") if shortfall(row)]
+    return [f"Unranked: {names(lost)}."] if lost else []
 
 
 def chosen_afterwards(scores: ScoreArray) -> Iterator[str]:
@@ -207,9 +229,7 @@ def caveats(ranking: Ranking, found: Standings | None) -> Iterator[str]:
     """What a reader must know before quoting a ranking."""
     metric, scores, board = ranking.metric, ranking.scores, ranking.leaderboard
     yield from chosen_afterwards(scores)
-    lost = [row for row in board[~board["reference"]].to_dict("records") if shortfall(row)]
-    if lost and scores.finished:
-        yield f"Unranked: {names(row['method'] + f' ({shortfall(row)})' for row in lost)}."
+    yield from _unranked(board[~board["reference"]])
     if thin := int((~scores.drawn).sum()):
         yield f"{counted(thin, 'draw')} could not be made, and no method is scored there."
     unused = metric.scenarios & ~metric.used & scores.ok[scores.row[scores.baseline]].any(axis=1)
@@ -272,7 +292,7 @@ def trend(sweep: Sweep, found: Trend) -> list[str]:
             f"The best mean of {method} is {metric.format(score)}, at {sweep.name} = {level}."
             for level, method, score in found.best
         ]
-    return sentences + _winners(metric, [e._replace(place=f"{sweep.name} {e.place}") for e in found.best])
+    return sentences + _winners(metric, sweep.name, found.best)
 
 
 def _contests(sweep: Sweep, contests: list[Contest]) -> list[str]:

@@ -173,7 +173,7 @@ def test_on_a_phone_headings_and_names_stay_in_view_and_figures_are_legible(visi
     page.set_viewport_size({"width": 390, "height": 400})
     page.evaluate("document.querySelectorAll('section details').forEach(each => each.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    scroller = page.locator("#table-scenarios .scroll")
+    scroller = page.locator("#table-profiles .scroll")
     scroller.evaluate("box => box.scrollTo(300, 60)")
     assert scroller.evaluate("box => [box.scrollLeft, box.scrollTop]") == [300, 60]
     box, corner = scroller.bounding_box(), scroller.locator("th").first.bounding_box()

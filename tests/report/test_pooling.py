@@ -183,7 +183,7 @@ def test_the_verdict_has_one_row_a_method_and_says_if_a_tuned_twin_is_ahead(toy)
     flags = {f"{name}_tuned": {"name": name, "tuning_trials": 8} for name in "ab"}
     tuned = RunResult(toy.simulate({"a_tuned": 0.5, "b": 0.6, "b_tuned": 0.7, "a": 0.8}, flags=flags)).verdict
     assert tuned[0].startswith("Tuned rows aside, b has the lowest")
-    assert tuned[0].endswith("above the next method, a_tuned.")
+    assert tuned[0].endswith("below the next method, a, a decided gap.")
     assert tuned[1] == "Only 1 tuned row could be the best."
     alone = RunResult(toy.simulate({"a_tuned": 0.5, "b": 0.6}, flags=flags)).verdict
     assert "a_tuned had a larger tuning budget than any rival." in alone

@@ -101,7 +101,7 @@ def test_the_verdict_sorts_methods_by_how_they_fare_against_the_constant(toy):
 def test_an_undecided_lead_says_so_and_forecasts_the_replicates(toy):
     result = RunResult(toy.simulate({"a": 0.8, "b": 0.812}, seed=1))
     lead = result.pairs.iloc[0]
-    assert result.verdict[0].endswith(f"the next method, {lead['rival']}, a gap that is undecided.")
+    assert result.verdict[0].endswith(f"the next method, {lead['rival']}, an undecided gap.")
     assert lead["replicates_needed"] > 20
     assert result.leaderboard["could_be_best"].tolist() == [True, True, False, False, False]
 
@@ -186,6 +186,38 @@ def test_if_nothing_beats_the_baseline_that_comes_first(toy):
     assert verdict[0] == "No method is shown to beat the best constant; b loses to it."
 
 
+def test_gaps_that_only_the_correction_leaves_open_are_counted(toy):
+    record = toy.simulate({f"m{n}": 1.0 for n in range(20)}, 1, 10, noise=0)
+    logs = stats.zscore(np.random.default_rng(0).normal(size=(20, 10)), axis=1, ddof=1)
+    # Three rows have a t of 2.53, where 2.26 decides one test alone.
+    logs[:3] -= 0.8
+    record.scores.loc[record.scores["method"].str.startswith("m"), "relative_pehe"] = np.exp(logs.ravel() / 9)
+    assert RunResult(record).verdict[0] == (
+        "No method is shown to beat the best constant on 10 replicates, though 3 would be without the "
+        "correction for testing many."
+    )
+
+
+def test_a_focus_that_lost_a_cell_still_leads_the_verdict(toy):
+    record = toy.simulate({"old": 0.6, "mine": 0.5}, focus=["mine"])
+    verdict = RunResult(toy.lose(record, record.scores.eval("method == 'mine' and replicate == 0"))).verdict
+    assert verdict[0] == "Unranked: mine (2 failed of 40 cells)."
+    assert verdict.count(verdict[0]) == 1
+
+
+def test_a_focus_that_loses_and_could_be_the_best_is_told_why(crowd):
+    kept = [each for each in crowd.manifest.methods if each.label != "top"]
+    manifest = crowd.manifest.model_copy(update={"focus": ["near"], "methods": kept})
+    scores = crowd.scores.query("method != 'top'").copy()
+    scores.loc[scores["method"] == "near", "relative_pehe"] *= 1.008
+    # Rivals that are too noisy to be ruled out keep the set's family large.
+    noisy = scores["method"].str.fullmatch(r"m\d+")
+    scores.loc[noisy, "relative_pehe"] = np.random.default_rng(0).lognormal(0, 0.7, noisy.sum())
+    verdict = RunResult(replace(crowd, manifest=manifest, scores=scores)).verdict
+    assert verdict[1].startswith("near loses to mine")
+    assert any(each.endswith("could be the best, by the stricter test of all pairs.") for each in verdict)
+
+
 def test_a_draw_that_could_not_be_made_unranks_nobody(toy):
     record = toy.simulate({"a": 0.5, "b": 0.9})
     thin, reference = (
@@ -221,7 +253,7 @@ def test_one_scenario_is_not_bounded_and_a_steady_lead_has_no_caveat(toy):
 def test_the_lead_is_stated_over_the_best_different_method_and_the_weakest_spot_is_named(toy):
     methods = {"a": lambda each: 1.45 if each.name == "s2" else 0.4, "a_blind": 0.6, "b": 0.9}
     verdict = RunResult(toy.simulate(methods, 4, noise=1e-4, flags={"a_blind": {"name": "a"}})).verdict
-    assert verdict[0].endswith("39% below the next method, b, which it beats.")
+    assert verdict[0].endswith("39% below the next method, b, a decided gap.")
     assert verdict[3] == "a does worst in s2, where its relative PEHE is 45% above that of the best constant."
 
 
@@ -240,7 +272,7 @@ def test_our_own_leader_is_marked_and_held_against_the_best_outside_row_tuned_or
     result = RunResult(toy.simulate({"ours": 0.4, "second": 0.5, "plain": 0.9, "tuned": 0.7}, flags=flags))
     assert result.verdict[0].startswith("ours (this benchmark's own) has the lowest")
     gap = 1 - pair(result, "ours", "tuned")["ratio"]
-    assert result.verdict[0].endswith(f"{gap:.0%} below the best outside method, tuned, which it beats.")
+    assert result.verdict[0].endswith(f"{gap:.0%} below the best outside method, tuned, a decided gap.")
     assert "ours was given prior knowledge. The best without it is second." in result.verdict
     assert "ours†§" in result._repr_html_()
 

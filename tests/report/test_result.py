@@ -42,7 +42,7 @@ def test_a_report_has_its_files_and_the_same_bytes_whatever_the_users_style(toy,
         assert matplotlib.rcParams["font.size"] == 30
     files = contents(result.folder)
     assert files == contents(tmp_path / "two")
-    assert {"index.html", "leaderboard.tex", "tables/pairs.tex", "tables/scenarios.csv"} <= set(files)
+    assert {"index.html", "leaderboard.tex", "tables/pairs.tex", "tables/profiles.csv"} <= set(files)
     result.plot_leaderboard().savefig(tmp_path / "main.pdf")
     assert b"/Type3" not in (tmp_path / "main.pdf").read_bytes()
     result.write(tmp_path / "two", markdown_only=True)
@@ -52,11 +52,15 @@ def test_a_report_has_its_files_and_the_same_bytes_whatever_the_users_style(toy,
     pairs = pd.read_csv(tmp_path / "one" / "pairs.csv")
     assert list(pairs.columns[:5]) == ["method", "rival", "ratio", "low", "high"]
     np.testing.assert_allclose(pairs["p_adjusted"], result.pairs["p_adjusted"])
-    assert "rule violation" not in markdown
+    assert "Rule violation" not in result.html()
 
 
-def test_one_method_with_one_replicate_has_a_score_and_no_interval(toy, tmp_path):
-    result, markdown = written(toy.simulate({"a": 0.8}, 1, 1), tmp_path)
+def test_one_method_with_one_replicate_and_no_timing_has_only_a_score(toy, tmp_path):
+    record = toy.simulate({"a": 0.8}, 1, 1)
+    record.scores["fit_seconds"] = np.nan
+    result, markdown = written(record, tmp_path)
+    assert "Fit (s)" not in markdown
+    assert "Seconds to fit" not in result.html()
     assert result.verdict[0].startswith("a is the only ranked method")
     assert "interval" not in " ".join(result.verdict)
     assert result.leaderboard["low"].isna().all()

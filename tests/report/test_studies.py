@@ -21,11 +21,11 @@ from survite_bench.studies.record import Manifest, MetricRecord
 def test_a_study_of_regimes_opens_with_its_map_and_the_patients_that_rivals_need(toy, tmp_path):
     result = RunResult(toy.regimes({"lead": 0.5, "near": 0.6, "next": 0.75, "far": 1.1}))
     assert result.verdict[1:4] == [
-        "The best mean is lead's for “base” (0.500), “a quarter” (1.000) and “four times” (0.250).",
-        "The multiple of its patients that it takes to match lead is 1.4 for near, 2.2 for next and over 4 "
-        "for 1 rival.",
-        "Where treatment does nothing, the invented effect is 5.0% for lead (the least) of the outcome's "
-        "range.",
+        "By regime, the best on average is lead for “base” (0.500), “a quarter” (1.000) and “four times” "
+        "(0.250).",
+        "To match lead, near needs 1.4 times, next needs 2.2 times and 1 would need over 4 times as many "
+        "patients.",
+        "Where treatment does nothing, lead invents the smallest effect, 5.0% of the outcome's range.",
     ]
     result.write(tmp_path)
     patients, invented, regimes = (
@@ -42,6 +42,15 @@ def test_a_study_of_regimes_opens_with_its_map_and_the_patients_that_rivals_need
     assert "| lead | **★ 0.50** |" in (tmp_path / "report.md").read_text("utf-8")
 
 
+def test_a_cohort_that_lacks_a_size_does_not_move_the_patients_needed(toy):
+    record = toy.regimes({"lead": 0.5, "near": 0.6})
+    hard = record.scores.eval("scenario.str.startswith('c0') and method in ('lead', 'near')")
+    record.scores.loc[hard, "relative_pehe"] *= 5
+    fewer = [each.name for each in record.manifest.scenarios if each.name != "c0 four times"]
+    match = RunResult(record).select(scenarios=fewer)._contents.main.found.match
+    assert match.multiples["near"] == pytest.approx(1.44, rel=1e-3)
+
+
 def test_both_effect_sizes_are_pooled_and_shown_beside_the_headline(toy):
     scenarios = [
         toy.scenario(f"c{n} {effect}", f"c{n}", tags={"effect": effect})
@@ -55,7 +64,10 @@ def test_both_effect_sizes_are_pooled_and_shown_beside_the_headline(toy):
         [0.5, 1, 0.25], rel=1e-3
     )
     assert result.table().frame["effect: as fitted"].tolist() == pytest.approx([1, 0.8], rel=1e-3)
-    assert result.verdict[3] == "The best mean is b's for “as fitted” (0.800); a's for “enlarged” (0.250)."
+    assert (
+        result.verdict[3]
+        == "By effect, the best on average is b for “as fitted” (0.800); a for “enlarged” (0.250)."
+    )
 
 
 def test_cohorts_are_cut_into_thirds_by_what_varies_among_them(toy):
@@ -86,18 +98,27 @@ def test_selectors_are_ranked_by_excess_error_against_a_random_pick(toy):
     scores["excess_error"] = (2 * scores["relative_pehe"]).clip(1)
     result = RunResult(replace(record, scores=scores))
     assert result.metric == "excess_error"
+    assert "the next selector, poor" in result.verdict[0]
     assert "good beats the random pick; poor is not shown to." in result.verdict
     assert "best_candidate is the truly best candidate" in result.html()
 
 
 def test_the_report_says_how_each_row_was_adapted_and_names_the_version(toy):
-    flags = {"a": {"adapter": "per_cause"}, "b": {"adapter": "censored"}}
+    flags = {
+        "a": {"adapter": "per_cause"},
+        "b": {"name": "a", "adapter": "censored", "competing": "censored"},
+    }
     result = RunResult(
         toy.simulate({"a": 0.5, "b": 0.9}, 1, flags=flags, version=2, versions={"survite-bench": "9.1"})
     )
     page = result.html()
     assert all(
         words in page for words in ("per cause", "counts the competing event as censoring", "Study: toy@2")
+    )
+    cost = 1 / result.pairs.loc[0, "ratio"] - 1
+    assert result.verdict[1] == (
+        f"If the competing event is counted as censoring, the relative PEHE of a is {cost:.0%} above what it "
+        "is otherwise, a decided gap."
     )
     assert result.citation.startswith("Methods were compared on the study toy@2 of survite-bench 9.1, with")
     assert result.citation in page
@@ -113,6 +134,7 @@ def test_a_published_studys_commands_run_in_an_empty_folder_and_say_what_needs_r
     code, *needs = commands("arena")
     assert max(map(len, code.text.splitlines())) < 130
     assert "grf_csf" not in "".join(code.text.splitlines()[:2])
+    assert "--against" not in code.text
     assert "methods/" in needs[0]
     assert "grf_csf needs R, with the package grf." in needs
     rebuild, refit = (

@@ -1,4 +1,4 @@
-"""What each method, scenario and metric is, and how closely simulations resemble their cohorts."""
+"""What each method and scenario is, and how closely simulations resemble their cohorts."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def listing(legend: Legend, name: str, title: str, rows: list[dict[str, Any]], n
 
 
 def section(legend: Legend) -> list[Block]:
-    """Tables of the methods, the scenarios, their data and the metrics."""
+    """Tables of the methods, the scenarios and their data."""
     scores = legend.scores
     has_mean = any(each.estimand.kind == "mean" for each in scores.manifest.scenarios)
     methods = [
@@ -64,24 +64,17 @@ def section(legend: Legend) -> list[Block]:
         }
         for each in legend.records.values()
     ]
+    given = [{k: v for k, v in each.params.items() if v is not None} for each in scores.manifest.scenarios]
+    shared = {key: value for key, value in given[0].items() if all(e.get(key) == value for e in given)}
     scenarios = [
         {
             "scenario": each.name,
             "summary": each.summary or DATASETS.get(each.dataset, ("", ""))[1],
             "estimand": each.estimand,
             "generator": f"{each.dataset}, version {each.version}",
-            "parameters": as_settings(each.params),
+            "parameters": as_settings({key: value for key, value in params.items() if key not in shared}),
         }
-        for each in scores.manifest.scenarios
-    ]
-    metrics = [
-        {
-            "column": each.name,
-            "metric": each.title,
-            "better": f"near {each.target:g}" if each.target is not None else each.better or "neither",
-            "pooling": each.pooling,
-        }
-        for each in scores.metrics.values()
+        for each, params in zip(scores.manifest.scenarios, given, strict=True)
     ]
     profiles = scores.profiles.filter(_PROFILE).dropna(axis=1, how="all")
     columns = [Column.text("scenario", "Scenario"), *(Column(key, *_PROFILE[key]) for key in profiles)]
@@ -93,12 +86,11 @@ def section(legend: Legend) -> list[Block]:
     note = (
         "RMST(h) is the mean survival time up to the horizon h. A positive effect means that treatment "
         "helps. A teacher is a model that was fitted to a real cohort, and then serves as the truth."
-    )
+    ) + f" Every scenario has {as_settings(shared)}." * bool(shared)
     large: list[Block] = [listing(legend, "about-scenarios", "The scenarios", scenarios, note), folded(data)]
     return [
         listing(legend, "about-methods", "The methods", methods),
         *(large if len(scenarios) <= 3 * _OPEN_ROWS else [PageOnly(large)]),
-        listing(legend, "metrics", "The metrics", metrics),
     ]
 
 

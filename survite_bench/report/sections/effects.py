@@ -8,24 +8,21 @@ from survite_bench.render.document import Block, Fixed, PageOnly
 from survite_bench.report.legend import Legend
 from survite_bench.report.ranking import Ranking
 
-# Scatter plots are the slowest part of a page, so it has about this many.
+# Scatter plots are the slowest part of a page, so it has at most this many.
 _PANELS = 12
 
 
-def illustrated(ranking: Ranking) -> dict[str, str]:
-    """The scenarios that have examples of some method's predictions, the ranked first, with their groups."""
+def illustrated(ranking: Ranking) -> list[str]:
+    """The scenarios that have examples of some method's predictions, the ranked first."""
     scores, examples = ranking.scores, ranking.scores.record.examples
     present = set(examples.loc[examples["method"].isin(scores.kept), "scenario"])
-    scenarios = [scores.manifest.scenarios[each] for each in np.argsort(~ranking.metric.used, kind="stable")]
-    return {each.name: each.group for each in scenarios if each.name in present}
+    scenarios = [scores.scenarios[each] for each in np.argsort(~ranking.metric.used, kind="stable")]
+    return [name for name in scenarios if name in present]
 
 
 def section(ranking: Ranking, legend: Legend) -> list[Block]:
-    """The first few scenarios, one a sweep, for the focus and then the best rows."""
-    groups = illustrated(ranking)
-    firsts = list({groups[name]: name for name in reversed(groups)}.values())
-    shown = sorted(firsts, key=list(groups).index)[: max(1, _PANELS // max(len(legend.records), 3))]
-    if not shown:
+    """The first scenario, for the focus and then the best rows."""
+    if not (scenarios := illustrated(ranking)):
         return []
     from survite_bench.render import style
     from survite_bench.report import figures
@@ -35,9 +32,5 @@ def section(ranking: Ranking, legend: Legend) -> list[Block]:
         "Each point is a test patient of the first replicate. A perfect method lies on the diagonal. "
         "survite-bench figure --kind effects draws any scenario and methods."
     )
-    drawn = {name: figures.effects(legend, name, labels, _PANELS) for name in shown}
-    pictures = [
-        style.picture(figure, f"effects-{number}", f"Effects in {name}", caption)
-        for number, (name, figure) in enumerate(drawn.items(), start=1)
-    ]
-    return [PageOnly([Fixed(pictures)])]
+    figure = figures.effects(legend, scenarios[0], labels, _PANELS)
+    return [PageOnly([Fixed([style.picture(figure, "effects-1", f"Effects in {scenarios[0]}", caption)])])]

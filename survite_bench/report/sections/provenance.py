@@ -75,7 +75,7 @@ def commands(manifest: Manifest) -> list[Block]:
         lines = [f"survite-bench report published:{manifest.title}  # this report, with no fit"]
         lines += [f"{run}  # fits the built-in rows again"]
         labels = shlex.quote(",".join(each.label for each in outside))
-        blocks = [Code("\n".join(lines + [f"{run} --methods {labels} --against published"] * bool(outside)))]
+        blocks = [Code("\n".join(lines + [f"{run} --methods {labels}  # fits the others"] * bool(outside)))]
     elif manifest.command:
         lines = [f"{each} " for each in (manifest.command, *manifest.merged_commands)]
         blocks = [

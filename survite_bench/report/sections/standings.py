@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from survite_bench.competing import ADAPTERS
 from survite_bench.render.document import Block, PageOnly, folded
 from survite_bench.render.dots import Dot, Dots
 from survite_bench.render.latex import TWO_COLUMNS
@@ -23,6 +24,9 @@ _OPEN_PAIRS = 28
 _LISTED_PAIRS = 465
 _MANY_REPLICATES = 1000
 _ONE_AT_A_TIME = "Each interval is for one pair alone, so it may exclude a tie while the pair is undecided."
+_THIN_BARS = (
+    " Thin ones allow for testing every row. A point is filled, and decided, if its own misses the line."
+)
 _REFERENCES = {
     "oracle": "predicts the true effects",
     "constant": "predicts their mean",
@@ -46,7 +50,7 @@ def leaderboard(ranking: Ranking, legend: Legend, *, twins: bool = True, brief: 
         f"with intervals across {metric.unit}s."
     )
     added: dict[str, object] = {}
-    for part in [] if brief else breakdown.by_tag(metric, *breakdown.BESIDE):
+    for part in [] if brief else breakdown.beside(metric):
         key = f"{part.grouping}: {part.name}"
         added[key] = metric.restored(part.means[scores.positions(labels)])
         columns.append(Column(key, key.capitalize(), metric.format))
@@ -72,6 +76,9 @@ def leaderboard(ranking: Ranking, legend: Legend, *, twins: bool = True, brief: 
     if any(adapters := [getattr(scores.records.get(label), "adapter", "") for label in labels]) and not brief:
         added["adapter"] = [each.replace("_", " ") for each in adapters]
         columns.append(Column.text("adapter", "Competing event"))
+        note += "".join(
+            f" {k.replace('_', ' ').capitalize()}: {ADAPTERS[k]}." for k in ADAPTERS if k in adapters
+        )
     if len(ranking.ranked) < len(ranking.methods):
         added["note"] = [
             "" if row["reference"] else wording.shortfall(row) for row in frame.to_dict("records")
@@ -104,7 +111,7 @@ def figure(ranking: Ranking, legend: Legend) -> Dots:
             rows.append(replace(dot, filled=filled, tags=legend.tags([label]), extra=label in scores.twins))
     baseline = legend.name(scores.baseline, BASELINES[scores.baseline])
     caption = f"{metric.definition} Bars are 95% intervals across {metric.unit}s."
-    caption += " A point is filled if its thin bar misses the line: that difference is decided." * tested
+    caption += _THIN_BARS * tested
     caption += f" {key} {legend.key(ranking.methods)}"
     line = float(ranking.score.value[scores.row[scores.baseline]]) if ranking.baseline else math.nan
     title = legend.name(metric.name, f"{metric.title} ({metric.direction})")
@@ -119,7 +126,9 @@ def rivals(ranking: Ranking, legend: Legend) -> list[Block]:
         return []
     frame, caption = pd.concat(frames, ignore_index=True), "The focus against each rival"
     columns = [legend.column(), legend.column("rival", "Rival"), *metric.test_columns()]
-    (note,) = wording.untested(metric) or [_ONE_AT_A_TIME]
+    (note,) = wording.untested(metric) or [
+        f"{_ONE_AT_A_TIME} The focus must be named before its scores are seen."
+    ]
     return [legend.table("focus", f"{caption} on {metric.noun}", frame, columns, note, portable=True)]
 
 
@@ -161,8 +170,8 @@ def cost(ranking: Ranking, legend: Legend) -> list[Block]:
         rows.append(replace(dot, strong=legend.stands_out(label), tags=legend.tags([label])))
     caption = (
         f"On {counted(ranking.scores.manifest.threads, 'thread')}, in the order of {ranking.metric.noun}. "
-        "A point is filled if no method that ranks higher is as fast."
+        "A point is filled if no method above it is as fast."
     )
     untimed = len(ranking.ranked) - len(times)
-    caption += f" Not timed on this machine: {counted(untimed, 'method')}." * bool(untimed)
+    caption += f" Not timed: {counted(untimed, 'method')}." * bool(untimed)
     return [PageOnly([Dots("cost", "Seconds to fit, with any tuning", caption, rows, True)])] if rows else []

@@ -1,4 +1,4 @@
-"""Where each method wins and fails, and every metric in each scenario."""
+"""Where each method wins and fails, and its scores in each scenario."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from survite_bench.render.document import Block, PageOnly, folded
+from survite_bench.render.document import Block, PageOnly
 from survite_bench.render.table import Column, Table
 from survite_bench.render.text import fixed, significant, slug, whole
 from survite_bench.report import breakdown, findings, statistics, wording
@@ -18,8 +18,6 @@ from survite_bench.report.ranking import Ranking
 from survite_bench.report.scores import HEADLINE, SELECTION_HEADLINE
 from survite_bench.studies.record import REFERENCES
 
-# With more rows than this in all, the scenarios' tables are left to the `table` command.
-_SCENARIO_ROWS = 400
 _COLUMNS_IN_MARKDOWN = 16
 
 
@@ -121,17 +119,3 @@ def scores_by_scenario(ranking: Ranking) -> pd.DataFrame:
     frame = pd.DataFrame({name: values[rows].T.ravel() for name, values in columns.items()}, index=index)
     frame.loc[index.isin(REFERENCES, level="method"), "fit_seconds"] = np.nan
     return frame.reset_index()
-
-
-def every_metric(ranking: Ranking, legend: Legend) -> list[Block]:
-    """For a small study, `scores_by_scenario`."""
-    scores, title = ranking.scores, "Every metric in each scenario"
-    if len(scores.scenarios) * len(ranking.order) > _SCENARIO_ROWS:
-        return []
-    frame = scores_by_scenario(ranking).dropna(axis=1, how="all")
-    columns = [legend.column(), Column.text("scenario", "Scenario"), Column("ok", "Cells", whole)]
-    columns += [
-        Column(name, name.replace("_", " ")) for name in frame.filter([*scores.metrics, "fit_seconds"])
-    ]
-    note = "Means over the replicates that finished, in each scenario's own unit. A ratio's is geometric."
-    return [folded(legend.table("scenarios", title, frame, columns, note))]
