@@ -86,17 +86,18 @@ def _about_horizon(models: Nuisances) -> list[str]:
     for arm, name in enumerate(("control", "treated")):
         time, censored = data.time[data.treatment == arm], data.censored[data.treatment == arm]
         # If few are left only because the rest had their events, nothing was lost.
-        followed, lost = np.sum(time >= 0.99 * horizon), int(np.sum(censored & (time < 0.99 * horizon)))
-        if followed < min(_FEW, lost):
+        reached = time >= 0.99 * horizon
+        followed, needed = reached.sum(), min(_FEW, int(np.sum(censored & ~reached)))
+        if followed < needed:
             found.append(f"The {name} arm has only {followed} of its patients followed to the horizon.")
-            ends.append(np.sort(time)[-min(_FEW, lost)])
+            ends.append(np.sort(time)[-needed])
     scarce = (models.uncensored(slice(None, None, len(data) // BLOCK_ROWS + 1)) < 0.05).mean(axis=0)
     if (scarce > 0.1).any():
         found.append(
             f"{scarce[-1]:.0%} of patients had under a 5% chance of being followed to the horizon. Their "
             "censoring weights are bounded, so the average leans on the survival model."
         )
-        ends.append(models.grid.times[max(np.argmax(scarce > 0.1) - 1, 0)])
+        ends.append(models.grid.times[max(int(np.argmax(scarce > 0.1)) - 1, 0)])
     if ends and min(ends) > 0:
         # Taking off a twentieth keeps two digits from rounding up past the end.
         found.append(f"The data support a horizon of {float(f'{0.95 * min(ends):.2g}'):g}.")
