@@ -131,8 +131,8 @@ def measure(name: str, patients: int, cohorts: int, first_seed: int = FIRST_SEED
 
 
 if __name__ == "__main__":
-    cells = [cell.split(":") for cell in sys.argv[1:]]
-    cells = cells or [(name, *size) for name in DESIGNS for size in COHORTS.items()]
+    grid = [f"{name}:{patients}:{cohorts}" for name in DESIGNS for patients, cohorts in COHORTS.items()]
+    cells = [cell.split(":") for cell in sys.argv[1:] or grid]
     results = pd.concat(measure(name, int(patients), int(cohorts)) for name, patients, cohorts in cells)
     table = results.groupby(["design", "effect", "patients"], sort=False).agg(["mean", "sem"])
     print(table.round(3).to_string())
