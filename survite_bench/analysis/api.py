@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from importlib import import_module
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +16,7 @@ from survite_bench.core.names import split_names
 from survite_bench.plugins.registry import find, make_method
 from survite_bench.processes.machine import default_jobs
 from survite_bench.processes.team import open_team
+from survite_bench.processes.worker import preload
 
 if TYPE_CHECKING:
     from survite_bench.analysis.result import Analysis
@@ -136,8 +136,9 @@ def analyze(
 
         covariates = [X for _, X in tables]
         fits = run_fits(fitter, team, chosen, list(methods), patients.propensity, covariates, progress)
+        # The workers load matplotlib while this process summarises.
         for _ in range(jobs - 1 if out is not None else 0):
-            team.add(_import_page)
+            team.add(partial(preload, ["survite_bench.analysis.page"]))
         analysis = Analysis(
             **summarise(fits, fitter, patients, tables),
             notes=notes,
@@ -179,8 +180,3 @@ def _describe(method: str | Method, compare: str | Sequence[str] | None) -> dict
         {method: find("method", method).summary} if isinstance(method, str) else {type(method).__name__: ""}
     )
     return chosen | {name: find("method", name).summary for name in rivals}
-
-
-def _import_page() -> None:
-    """Lets a worker load matplotlib before it is asked for a figure."""
-    import_module("survite_bench.analysis.page")

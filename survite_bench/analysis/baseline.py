@@ -14,12 +14,7 @@ _COLUMNS = [f"{arm}_{name}" for arm in ARMS for name in ("count", "share", "medi
 
 
 def baseline_table(X: pd.DataFrame, treatment: Integers) -> pd.DataFrame:
-    """Describe each covariate in each arm: a measurement by its quartiles, and labels by their counts.
-
-    The columns are ``covariate``, ``level`` (empty for a measurement), and for each arm ``count`` and
-    ``share``, or ``median``, ``q1`` and ``q3``. A covariate with missing values has a level for them. Each
-    level has its absolute ``standardised_difference``.
-    """
+    """Describe each covariate in each arm: a measurement by its quartiles, and labels by their counts."""
     arms = {name: treatment == arm for arm, name in enumerate(ARMS)}
     rows: list[dict[str, object]] = []
     for name in X:

@@ -113,13 +113,9 @@ class Estimates:
     @property
     def strength(self) -> str:
         """How much evidence there is that they did, in the report's words."""
-        return (
-            "strong"
-            if self.heterogeneity_p_value < 0.005
-            else "some"
-            if self.differences_are_real
-            else "no clear"
-        )
+        if not self.differences_are_real:
+            return "no clear"
+        return "strong" if self.heterogeneity_p_value < 0.005 else "some"
 
     @property
     def overlap_is_poor(self) -> bool:

@@ -37,18 +37,11 @@ def heterogeneity_p_value(predicted: Floats, scores: Floats, folds: Integers, sa
     is ranked by a model of the *earlier* folds alone. If the effect is constant, a fold's statistic then has
     mean 0 whatever came before it, and the sum is a martingale whose variances add.
 
-    Parameters
-    ----------
-    predicted : array of shape (n,)
-        From the earlier folds; NaN for patients who were not ranked.
-    scores, folds : arrays of shape (n,)
-
-    Returns
-    -------
-    float
-        One-sided. It is 1 if the predictions do not vary.
+    `predicted` is NaN for the unranked. The p-value is one-sided, and 1 if too few are ranked or all tie.
     """
     ranked = ~np.isnan(predicted)
+    if ranked.sum() < LEAST_RANKED:
+        return 1.0
     folds = folds[ranked]
     residuals = _equalise_fold_means(scores[ranked], folds) - scores[ranked].mean()
     # A ranking's signal grows about as the root of its training rows, so later folds weigh more.

@@ -25,14 +25,8 @@ from survite_bench.processes.team import Task, Team
 class Fits:
     """Everything that the fits give.
 
-    Attributes
-    ----------
-    predictions : list of Prediction
-        The chosen method's, from one fit on everyone: for the cohort, and then for any new patients.
-    ranking : array of shape (n,)
-        Its predictions for each fold from the earlier folds alone. NaN for patients who have none.
-    held_out, failures : dict
-        Each method's out-of-fold effects, and the reason or traceback of each that has none.
+    The `predictions` come from the fit on everyone, the `ranking` from each fold's earlier folds (NaN if it
+    has too few), and each method's `held_out` effects from all the other folds.
     """
 
     average: AverageEffects

@@ -24,15 +24,9 @@ _QUANTILES = {"p5": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "p95": 0.95}
 def lasso(features: Floats, sources: Sequence[str], effects: Floats, seed: int) -> tuple[pd.DataFrame, float]:
     """Fit the cross-validated lasso of the effects on standardised covariates (equation 22).
 
-    Returns
-    -------
-    covariates : DataFrame
-        ``covariate, importance, coefficient``, most important first. The coefficient is the change in
-        effect for one standard deviation. Importance is the standard deviation of a covariate's part of
-        the fit: the coefficient's size for a number, and one figure for all the levels of a label (whose
-        coefficient is NaN, as it has no direction).
-    explained : float
-        The share of the effects' variance that the fit explains.
+    Return ``covariate, importance, coefficient``, and the share of the effects' variance that it explains.
+    Importance is the standard deviation of a covariate's part of the fit, which gives one figure for all the
+    levels of a label. Such a covariate has no one direction, so its coefficient is NaN.
     """
     coefficients, explained, scale = np.zeros(len(sources)), 0.0, effects.std()
     if len(sources) and scale > 1e-12 * np.abs(effects).max():
@@ -61,10 +55,7 @@ def boxes(X: pd.DataFrame, effects: Floats) -> pd.DataFrame:
 
 
 def traits(X: pd.DataFrame, half: pd.Series) -> pd.DataFrame:
-    """Find, for each column, a subgroup that is at least ten points commoner in half 2 than in half 1.
-
-    The columns are ``covariate, subgroup``, and its share of the ``lower`` and of the ``upper`` half.
-    """
+    """Find, for each column, a subgroup that is at least ten points commoner in half 2 than in half 1."""
     rows = []
     for name, column in X.items():
         counts = pd.crosstab(bands(column, most=2), half.array).reindex(columns=[1, 2], fill_value=0)

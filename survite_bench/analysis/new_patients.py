@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from survite_bench.clinical.covariates import ask_about_codes, require_readable, typed
+from survite_bench.clinical.covariates import ask_about_codes, typed, unreadable
 from survite_bench.clinical.names import find_column, matching_columns
 from survite_bench.clinical.patients import PatientTable, Source, load
 from survite_bench.clinical.rows import without_codes
@@ -28,9 +28,10 @@ def read_new_patients(
                 cells, blanked = without_codes(column.to_frame(name), patients.codes)
                 column, remarks = cells[name], remarks + blanked
                 X[name] = _spelt_as(column, patients.data.X[name]).array
+                if reason := unreadable(X[name]):
+                    raise InputError(f"The covariate {name!r} {reason}.")
                 if missing := X[name].isna().sum():
                     remarks.append(f"{name!r} had {missing:,} missing values.")
-        require_readable(X)
         numbers = patients.data.X.select_dtypes("number").columns
         ask_about_codes(X[numbers], patients.codes, patients.data.X)
         prior.labels(X)

@@ -52,7 +52,7 @@ class Analysis(Estimates):
             "event_values": self.patients.event_values,
             "good_event": self.patients.good_event,
             "competing_events": int(data.competing.sum()),
-            "competing_values": self.patients.competing_values,
+            "competing": self.patients.competing or None,
             "landmark": self.patients.landmark,
             "population": self.patients.population,
             "clusters": None if self.patients.clusters is None else int(self.patients.clusters.max()) + 1,

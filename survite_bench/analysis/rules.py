@@ -60,12 +60,9 @@ def check_rules(
         observed = observed_effect(scores, covered, events, sampling)
         rows.append(
             {"rule": number, "conditions": conditions(rule), "effect": rule.effect, "source": rule.source}
-            | {
-                "patients": covered.sum(),
-                "share": covered.mean(),
-                "treated": sampling.treatment[covered].sum(),
-            }
-            | {"events": events[covered].sum(), **observed.as_row("observed")}
+            | {"patients": covered.sum(), "share": covered.mean()}
+            | {"treated": sampling.treatment[covered].sum(), "events": events[covered].sum()}
+            | observed.as_row("observed")
             | {"verdict": _verdict(rule.effect, *observed.interval)}
         )
     return pd.DataFrame(rows)

@@ -17,14 +17,8 @@ def subgroup_effects(
 ) -> pd.DataFrame:
     """Estimate the effect for each label of a covariate, or on each side of a measurement's median.
 
-    The subgroups are formed without the outcomes. Those with too few patients or events are left out.
-
-    Returns
-    -------
-    DataFrame
-        ``covariate, subgroup``, the patients in ``control`` and ``treated``, the mean of their ``predicted``
-        effects, and their ``observed`` effect with ``low`` and ``high``. ``p_value`` tests whether a
-        covariate's subgroups differ, and ``adjusted_p_value`` corrects it by Holm's method for all of them.
+    Subgroups with too few patients or events are left out. ``p_value`` tests whether a covariate's subgroups
+    differ, and ``adjusted_p_value`` corrects it by Holm's method for all the covariates.
     """
     rows = []
     for name, column in X.items():

@@ -39,10 +39,8 @@ def summarise(
     effects, scores = fits.predictions[0].effect, fitter.sign * fits.average.scores
     # A negative weight extrapolates. Without those, the table of balance shows what real patients can match.
     propensity, weights = fits.average.propensity, np.maximum(fits.average.weights, 1e-3)
-    events, sources = (
-        data.event & (data.time <= fitter.estimand.truncation_time),
-        patients.preprocessor.sources,
-    )
+    events = data.event & (data.time <= fitter.estimand.truncation_time)
+    sources = patients.preprocessor.sources
     with threadpool_limits(fitter.threads), ignoring_value_warnings():
         features = patients.preprocessor.transform(data.X)
         importance, explained = modifiers.lasso(features, sources, effects, fitter.seed)
@@ -51,21 +49,27 @@ def summarise(
     half = (quarter + 1) // 2
     # Methods take patients to be independent, so their intervals lack what clusters add to a mean's margin.
     extra = np.sqrt(max(sampling.mean(scores).margin ** 2 - Estimate.of_mean(scores).margin ** 2, 0))
+    limit = fits.average.cause.limit
+
+    def possible(table: pd.DataFrame) -> pd.DataFrame:
+        """With few patients or clusters, an interval can pass the largest effect that there could be."""
+        return table.assign(**table.filter(["observed", "low", "high"]).clip(-limit, limit))
+
     own, *new = (
-        _columns(each, prior, rows, extra) for each, (_, rows) in zip(fits.predictions, tables, strict=True)
+        possible(_columns(each, prior, rows, extra))
+        for each, (_, rows) in zip(fits.predictions, tables, strict=True)
     )
-    own |= {"propensity": propensity, "score": scores, "fold": folds + 1, "held_out_quarter": quarter.array}
+    own = own.assign(propensity=propensity, score=scores, fold=folds + 1, held_out_quarter=quarter)
     return _averages(fits, fitter, sampling) | {
+        "average_cautions": fits.average.cautions,
         "effects": _beside(patients.table, own),
         "predictions": _beside(tables[1][0], new[0]) if new else None,
         "log_hazard_ratios": (log_hazard_ratio(data, sampling), log_hazard_ratio(data, sampling, weights)),
-        "heterogeneity_p_value": evidence.heterogeneity_p_value(fits.ranking, scores, folds, sampling)
-        if quarter.notna().any()
-        else 1.0,
-        "groups": evidence.observed_by_group(quarter, effects, scores, sampling),
-        "halves": evidence.observed_by_group(half, effects, scores, sampling),
+        "heterogeneity_p_value": evidence.heterogeneity_p_value(fits.ranking, scores, folds, sampling),
+        "groups": possible(evidence.observed_by_group(quarter, effects, scores, sampling)),
+        "halves": possible(evidence.observed_by_group(half, effects, scores, sampling)),
         "traits": modifiers.traits(X[key], half),
-        "subgroups": subgroup_effects(X, effects, scores, events, sampling),
+        "subgroups": possible(subgroup_effects(X, effects, scores, events, sampling)),
         "baseline": baseline_table(X, data.treatment),
         "lasso": importance,
         "lasso_explained": explained,
@@ -75,7 +79,7 @@ def summarise(
         "balance": balance(features, sources, weights, sampling),
         "comparison": evidence.compare_methods(fits.held_out, scores, folds, sampling),
         "failures": fits.failures,
-        "rules": check_rules(prior, data.X, scores, events, sampling),
+        "rules": possible(check_rules(prior, data.X, scores, events, sampling)),
     }
 
 
@@ -86,32 +90,22 @@ def _averages(fits: Fits, fitter: CrossFitter, sampling: Sampling) -> dict[str, 
     rows, fields = [], {}
     for (event, data), average in zip(by_event(fitter.data).items(), adjusted, strict=True):
         *arms, raw = unadjusted_estimates(data, estimand, sampling)
-        sign = fitter.sign if event == "cause" else 1
-        average, raw = (replace(each, value=sign * each.value) for each in (average, raw))
+        sign, most = fitter.sign if event == "cause" else 1, average.limit
+        average, raw = (replace(each, value=sign * each.value).within(most) for each in (average, raw))
         rows.append(
-            (event, average.value, *average.interval, raw.value, *raw.interval, *(arm.value for arm in arms))
+            {"event": event, **average.as_row("effect"), "raw_difference": raw.value}
+            | dict(zip(("raw_low", "raw_high"), raw.interval, strict=True))
+            | {"control": arms[0].value, "treated": arms[1].value}
         )
         if event == "cause":
             if sign > 0 and not estimand.competing:
-                most = float(estimand.of_times(np.array([np.inf]))[0])
                 arms = [replace(arm, value=most - arm.value) for arm in arms]
             fields = {"average": average, "unadjusted": tuple(arms), "raw_difference": raw}
-    columns = [
-        "event",
-        "effect",
-        "low",
-        "high",
-        "raw_difference",
-        "raw_low",
-        "raw_high",
-        "control",
-        "treated",
-    ]
-    table = pd.DataFrame(rows if estimand.competing else [], columns=columns)
-    return fields | {"by_event": table, "average_cautions": list(found.cautions)}
+    table = pd.DataFrame(rows)
+    return fields | {"by_event": table if estimand.competing else table[:0]}
 
 
-def _columns(prediction: Prediction, prior: PriorKnowledge, X: pd.DataFrame, extra: float) -> dict[str, Any]:
+def _columns(prediction: Prediction, prior: PriorKnowledge, X: pd.DataFrame, extra: float) -> pd.DataFrame:
     """The effects, their intervals with the `extra` margin added in quadrature, and what the rules say."""
     effect, limits = prediction.effect, prediction.interval
     columns = {"effect": effect}
@@ -120,12 +114,12 @@ def _columns(prediction: Prediction, prior: PriorKnowledge, X: pd.DataFrame, ext
             wider = effect[:, None] + np.array([-1, 1]) * np.hypot(limits - effect[:, None], extra)
             limits = clip_to_rules(wider, prior.labels(X))
         columns["low"], columns["high"] = limits.T
-    return columns | rule_labels(prior, X)
+    return pd.DataFrame(columns | rule_labels(prior, X))
 
 
-def _beside(table: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
+def _beside(table: pd.DataFrame, columns: pd.DataFrame) -> pd.DataFrame:
     """The row numbers and our columns, then the table's own. One of those that clashes gets a prefix."""
-    ours = pd.DataFrame({"row": table.index, **columns}, index=table.index)
+    ours = pd.DataFrame({"row": table.index}).join(columns).set_axis(table.index)
     renamed = {}
     for name in ours.columns.intersection(table.columns):
         renamed[name] = name

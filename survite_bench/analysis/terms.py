@@ -5,7 +5,7 @@ from typing import Any
 
 from survite_bench.analysis.estimates import Estimates
 from survite_bench.clinical.names import is_named
-from survite_bench.render.text import joined, p_value, significant
+from survite_bench.render.text import joined, p_value, shortened, significant
 
 _DEATH = r"(\d |is |all cause )?(death|dead|died|deceased|mortality|os)( (event|status|flag|ind\w*))?"
 _MOST_NAMES = 20
@@ -31,6 +31,10 @@ def horizon(analysis: Estimates) -> str:
     return f"{value:,.10g} {unit.removesuffix('s') if value == 1 else unit}{origin}"
 
 
+def arm_names(arms: tuple[str, str], most: int = 200) -> list[str]:
+    return [f"Control ({shortened(arms[0], most)})", f"Treated ({shortened(arms[1], most)})"]
+
+
 def curve_name(analysis: Estimates) -> str:
     return "Aalen-Johansen" if analysis.estimand.competing else "Kaplan-Meier"
 
@@ -44,7 +48,7 @@ def state(analysis: Estimates) -> str:
     """Say what patients are until their event: alive if the event is plainly death, or else free of it."""
     names = (analysis.patients.roles["event"], *analysis.patients.event_values)
     is_death = all(is_named(value, _DEATH) for value in names[1:]) or (
-        is_named(names[0], _DEATH) and names[1].casefold() in ("1", "true", "yes") and len(names) == 2
+        is_named(names[0], _DEATH) and names[1].casefold() in ("1", "true", "yes", "y") and len(names) == 2
     )
     return "alive" if is_death else "free of the event"
 

@@ -53,7 +53,7 @@ def analyze(
 def _flag(name: str) -> Parameter:
     """The flag for a setting. It may be repeated if the setting takes a list."""
     field = CohortSettings.model_fields[name]
-    kind = list[str] if tuple in map(get_origin, get_args(field.annotation)) else str
+    kind = list[str] if any(get_origin(each) is tuple for each in get_args(field.annotation)) else str
     flag = typer.Option("--" + name.replace("_", "-"), metavar=field.title, help=field.description)
     annotation = Annotated[bool if field.annotation is bool else kind | None, flag]  # type: ignore[valid-type]
     return Parameter(name, Parameter.KEYWORD_ONLY, default=field.default, annotation=annotation)

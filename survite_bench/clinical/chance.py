@@ -1,9 +1,9 @@
 """Tests of whether a pattern in a table is more than chance would give."""
 
 import numpy as np
-from scipy.special import betaln, pdtrc
+from scipy.stats import hypergeom, poisson
 
-from survite_bench.arrays import Flags, Floats, Integers
+from survite_bench.arrays import Flags, Floats
 
 # A table gets hundreds of these tests, and a false alarm stops the user.
 LEVEL = 1e-5
@@ -11,14 +11,7 @@ LEVEL = 1e-5
 
 def chance_of_so_few(first: Flags, second: Flags) -> float:
     """Return Fisher's one-sided p-value for how seldom two flags are set together."""
-    n, firsts, seconds = len(first), int(first.sum()), int(second.sum())
-    together = np.arange(max(0, firsts + seconds - n), np.sum(first & second) + 1)
-    ways = _log_choose(seconds, together) + _log_choose(n - seconds, firsts - together)
-    return float(np.exp(ways - _log_choose(n, firsts)).sum())
-
-
-def _log_choose(n: int, k: Integers | int) -> Floats:
-    return np.asarray(-betaln(n - k + 1, k + 1) - np.log(n + 1))
+    return float(hypergeom.cdf(np.sum(first & second), len(first), first.sum(), second.sum()))
 
 
 def exclude(first: Flags, second: Flags, tolerance: float = 0.02) -> bool:
@@ -29,7 +22,7 @@ def exclude(first: Flags, second: Flags, tolerance: float = 0.02) -> bool:
 
 def far_more(found: int, expected: float) -> bool:
     """Tell whether a count of coincidences is surely over three times the expected one."""
-    return bool(found and pdtrc(found - 1, 3 * expected + 0.2) < 1e-4)
+    return bool(found and poisson.sf(found - 1, 3 * expected + 0.2) < 1e-4)
 
 
 def stays_below(values: Floats, bounds: Floats, least: float) -> bool:

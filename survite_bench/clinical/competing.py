@@ -19,16 +19,20 @@ def find_competing(given: Values | None, table: pd.DataFrame, event: str) -> dic
 
     `given` holds values of the `event` column, columns of flags, and ``column=value``.
     """
-    found: dict[str, list[str]] = {}
     if given is None:
-        return found
+        return {}
     name, levels = event, set(labels_of(table[event]).dropna().str.casefold())
-    for part in typed_values(given, [*table, *levels]):
+    parts = typed_values(given, [*table, *levels])
+    # On its own it is the answer that nothing competes, even if the censored patients' label is "none".
+    if [part.casefold() for part in parts] == ["none"]:
+        return {}
+    found: dict[str, list[str]] = {}
+    for part in parts:
         if part.casefold() in levels and name == event:
             found.setdefault(name, []).append(part)
         elif matching_columns(part, table.columns):
             found.setdefault(find_column(part, table.columns, f"for {option('competing')}"), [])
-        elif part.casefold() != "none" or name != event:
+        else:
             column, _, value = split_condition(part, "=", table.columns) or (name, "", part)
             name = find_column(column, table.columns, f"for {option('competing')}")
             found.setdefault(name, []).append(value)

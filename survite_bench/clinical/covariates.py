@@ -1,6 +1,6 @@
 """Decide which columns are covariates, and check their values. Nothing is adjusted for unless chosen."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -116,19 +116,20 @@ def _question(X: pd.DataFrame, outcome: SurvivalData, reasons: dict[str, str]) -
 
 
 def _unusable(X: pd.DataFrame, outcome: SurvivalData) -> dict[str, str]:
-    reasons = {name: _unreadable(column) or _determines_arm(column, outcome) for name, column in X.items()}
+    """The reason for each column that naming it does not overrule."""
+    reasons = {name: unreadable(column) or _gives_away(column, outcome) for name, column in X.items()}
     return {name: reason for name, reason in reasons.items() if reason}
 
 
-def _determines_arm(column: pd.Series, outcome: SurvivalData) -> str:
+def _gives_away(column: pd.Series, outcome: SurvivalData) -> str:
     try:
         SurvivalData(column.to_frame(), outcome.treatment, outcome.time, outcome.event)
     except InputError:
         return "determines the treatment, so it leaves no comparable patients"
-    return ""
+    return "repeats the outcome" if repeats_outcome(column, outcome) else ""
 
 
-def _unreadable(column: pd.Series) -> str:
+def unreadable(column: pd.Series) -> str:
     """Say why a covariate's values cannot be read, with the first row at fault. Empty if they can."""
     numbers = as_numbers(column)
     odd = column[column.notna().to_numpy() & ~np.isfinite(numbers)]
@@ -166,23 +167,6 @@ def remarks(data: SurvivalData, choice: Choice) -> list[str]:
             f"{option('categorical')}."
         )
     return found
-
-
-def require_readable(X: pd.DataFrame) -> None:
-    """Refuse measurements that hold text or infinities, and name the row."""
-    for name, column in X.items():
-        if reason := _unreadable(column):
-            raise InputError(f"The covariate {name!r} {reason}.")
-
-
-def refuse_outcomes(data: SurvivalData, covariates: Iterable[str]) -> None:
-    """Refuse a second copy of the outcome, such as the time in years, which would erase the effect."""
-    for name in covariates:
-        if repeats_outcome(data.X[name], data):
-            raise InputError(
-                f"The covariate {name!r} repeats the outcome, so it cannot have been known at baseline. "
-                "Leave it out."
-            )
 
 
 def ask_about_codes(

@@ -1,6 +1,7 @@
 """Treatment that began after time zero. Patients had to survive the wait, which is no merit of treatment."""
 
 from dataclasses import replace
+from decimal import ROUND_CEILING, Context
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from survite_bench.clinical.roles import Roles
 from survite_bench.clinical.rows import count_rows
 from survite_bench.clinical.suspects import holds_dates
 from survite_bench.clinical.times import conversions, require_one_unit
+from survite_bench.core.columns import MOST_CODES, as_numbers
 from survite_bench.core.data import SurvivalData
 from survite_bench.core.errors import InputError, option
 
@@ -43,7 +45,9 @@ def at_landmark(
             "who was treated during follow-up."
         )
     if landmark is None:
-        landmark = float(f"{max(np.quantile(began[seen & (treated | both_begin)], 0.9), 0):.2g}")
+        # Rounding down could fall short of a wait that is the same for most patients.
+        wait = max(np.quantile(began[seen & (treated | both_begin)], 0.9), 0)
+        landmark = float(Context(2, ROUND_CEILING).create_decimal(str(wait)))
     begun = began <= landmark
     kept = (outcome.time > landmark) & (begun | (not both_begin))
     data = outcome.replace(treatment=outcome.treatment * begun, time=outcome.time - landmark).take(kept)
@@ -71,10 +75,13 @@ def ask_about_waits(rows: pd.DataFrame, X: pd.DataFrame, outcome: SurvivalData, 
     """Stop if a column of `X` looks like the time at which treatment began."""
     for name, column in X.items():
         are_dates = holds_dates(column)
-        if not are_dates and column.dtype.kind not in "iuf":
+        is_text = not are_dates and column.dtype.kind not in "iuf"
+        if is_text and column.nunique() <= MOST_CODES:
             continue
+        # Those who were never treated may have a word in place of a number.
+        cells = rows.assign(**{name: as_numbers(column)}) if is_text else rows
         try:
-            is_wait = _is_wait(name, roles.clock.read(rows, name), outcome, roles.column("treatment"))
+            is_wait = _is_wait(name, roles.clock.read(cells, name), outcome, roles.column("treatment"))
         except InputError:
             # These dates cannot be set against the follow-up, but it shows if only the treated have them.
             dated = column.notna().to_numpy()

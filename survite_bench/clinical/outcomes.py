@@ -32,8 +32,8 @@ class Outcomes:
         Of their rows in the table.
     arms : (str, str)
         The control and the treated arm's labels. Pooled ones are joined by "or".
-    event_values, censoring_values : list of str
-        The values of the event column that mean the event, and those of the censored patients.
+    event_values : list of str
+        The values of the event column that mean the event.
     competing : str
         What marks a competing event, as in "the value 2 of status". Empty if there is none.
     landmark : float or None
@@ -46,8 +46,6 @@ class Outcomes:
     data: SurvivalData
     arms: tuple[str, str]
     event_values: list[str]
-    censoring_values: list[str]
-    competing_values: list[str]
     competing: str
     landmark: float | None
     population: list[str]
@@ -105,7 +103,7 @@ def read_outcomes(
     if "competing_time" in needed and (within := marked & ~(seen & (when > data.time))).any():
         require_one_unit(roles.column("competing_time"), when[within], data.time[within])
     data = whichever_first(data, marked, when)
-    notes = roles.clock.require_agreement(rows, data, str(event.name))
+    notes = roles.clock.require_agreement(rows, data, event)
     roles.clock.refuse_passed_over(rows, data)
     if zeros := np.count_nonzero(data.time == 0):
         notes.append(
@@ -117,10 +115,6 @@ def read_outcomes(
         data=data,
         arms=arms,
         event_values=sorted(event[seen].unique()),
-        censoring_values=sorted(event[data.censored].unique()),
-        competing_values=[
-            each for name in marks for each in (marks[name] if roles.competing[name] else [name])
-        ],
         competing=" or ".join(f"the value {' or '.join(values)} of {name}" for name, values in marks.items()),
         landmark=None,
         population=population,

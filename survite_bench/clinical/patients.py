@@ -152,4 +152,5 @@ def _examine(
     times = other_times(X, data.time)
     if settings.competing is None:
         ask_about_competing(X, data, rows[roles.column("event")], [signs < 0 for signs in times.values()])
+        roles.clock.ask_about_deaths(rows, data, roles.column("event"))
     return suspects(X, data, times)

@@ -78,8 +78,6 @@ def suspects(X: pd.DataFrame, outcome: SurvivalData, times: dict[str, Floats]) -
 
 def _doubt(name: str, column: pd.Series, outcome: SurvivalData, times: dict[str, Floats]) -> str:
     values = as_numbers(column) if _is_measurement(column) else None
-    if repeats_outcome(column, outcome):
-        return "repeats the outcome"
     if holds_dates(column) or (values is not None and _are_date_numbers(values)):
         return "holds dates, which may tell of follow-up"
     if has_word(name, _WEIGHT) or (values is not None and _are_weights(name, values, outcome)):
@@ -115,7 +113,7 @@ def repeats_outcome(column: pd.Series, outcome: SurvivalData) -> bool:
     if has_both and abs((column.isna() == event).mean() - 0.5) == 0.5:
         return True
     if _is_measurement(column):
-        return bool(abs(_rank_correlation(as_numbers(column), outcome.time)) > 0.99)
+        return _rank_correlation(as_numbers(column), outcome.time) > 0.99
     codes, levels = pd.factorize(column)
     return bool(has_both and len(levels) <= MOST_CODES and event.groupby(codes).nunique().max() == 1)
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from survite_bench.arrays import Floats, Integers
+from survite_bench.arrays import Flags, Floats, Integers
 from survite_bench.clinical.chance import exclude, stays_below
-from survite_bench.clinical.names import DEATH, has_word
+from survite_bench.clinical.names import DEATH, EARLIER, has_word
 from survite_bench.clinical.rows import count_rows, is_blank
 from survite_bench.core.columns import as_labels, as_numbers
 from survite_bench.core.data import SurvivalData
@@ -108,8 +108,8 @@ class Clock:
     def _source(self, rows: pd.DataFrame) -> Integers:
         return np.argmin([is_blank(rows[name]) for name in self.ends], axis=0)
 
-    def require_agreement(self, rows: pd.DataFrame, outcome: SurvivalData, event: str) -> list[str]:
-        """Refuse a date of the event in a censored row, or one that is passed over. Return any notes."""
+    def require_agreement(self, rows: pd.DataFrame, outcome: SurvivalData, event: pd.Series) -> list[str]:
+        """Refuse a time of the event in a row whose `event` label says that there was none. Return notes."""
         source, notes = self._source(rows), []
         # The last of several ends is the last contact. Those before it may each date an event.
         undated = source == len(self.ends) - 1
@@ -117,32 +117,48 @@ class Clock:
             dated = source == position
             if not dated.any() or outcome.event[dated].mean() <= 2 * outcome.event[undated].mean():
                 continue
-            if (stale := dated & outcome.censored).any():
-                raise InputError(
-                    f"{name!r} gives the time of the event, but {event!r} says that there was none in "
-                    f"{count_rows(stale)} with it, such as row {rows.index[stale.argmax()]}. Correct "
-                    "whichever is out of date."
-                )
+            # A row with any other label may have died of another cause.
+            is_well = (event == event[undated].mode()[0]).to_numpy()
+            if (stale := dated & outcome.censored & is_well).any():
+                raise InputError(_contradiction(name, str(event.name), rows, stale))
             if (lacking := undated & outcome.event).any():
                 notes = [f"The event has no time but {self.ends[-1]!r} in {count_rows(lacking)}."]
         return notes
 
     def refuse_passed_over(self, rows: pd.DataFrame, outcome: SurvivalData) -> None:
         """Refuse a last contact as the time of a death, if the table has the later time of death too."""
-        for name in rows:
-            is_end = name in self.ends or has_word(name, _TIME_OF_DEATH)
-            if not is_end or time_unit(name, None) not in (None, self.unit):
-                continue
-            dated, later = ~is_blank(rows[name]), np.zeros(len(rows), dtype=bool)
-            if exclude(~dated, outcome.event, 0.1) and exclude(dated, ~outcome.event, 0.5):
-                with suppress(InputError):
-                    later = outcome.event & (self.read(rows, name) > outcome.time + 1)
-            if later.sum() > outcome.event.sum() / 10:
+        for name, when in self._deaths(rows, self.ends):
+            dated, later = ~np.isnan(when), outcome.event & (when > outcome.time + 1)
+            is_events = exclude(~dated, outcome.event, 0.1) and exclude(dated, ~outcome.event, 0.5)
+            if is_events and later.sum() > outcome.event.sum() / 10:
                 ends = list(dict.fromkeys([name, *self.ends]))
                 raise InputError(
                     f"{name!r} gives the time of the event, and in {count_rows(later)} it is later than "
                     f"{self.ends[0]!r}. Name it first: {option('end' if self.start else 'time', ends)}"
                 )
+
+    def ask_about_deaths(self, rows: pd.DataFrame, outcome: SurvivalData, event: str) -> None:
+        """Stop if a censored row has a time of death within its follow-up, in whichever column."""
+        for name, when in self._deaths(rows):
+            if (dead := outcome.censored & (when <= outcome.time)).any():
+                problem = _contradiction(name, event, rows, dead)
+                raise InputError(f"{problem} If they are only censored: {option('competing', 'none')}")
+
+    def _deaths(self, rows: pd.DataFrame, others: Sequence[str] = ()) -> Iterator[tuple[str, Floats]]:
+        """Read the columns that are named as times of death, and the `others`, if some rows lack them."""
+        for name in rows:
+            is_wanted = name in others or (has_word(name, _TIME_OF_DEATH) and not has_word(name, EARLIER))
+            if is_wanted and time_unit(name, None) in (None, self.unit) and is_blank(rows[name]).any():
+                with suppress(InputError):
+                    yield name, self.read(rows, name)
+
+
+def _contradiction(name: str, event: str, rows: pd.DataFrame, stale: Flags) -> str:
+    return (
+        f"{name!r} gives the time of an event, but {event!r} says that there was none in {count_rows(stale)} "
+        f"with it, such as row {rows.index[stale.argmax()]}. Correct whichever is out of date. If these "
+        f"patients had a competing event, name its flag with {option('competing')}."
+    )
 
 
 def _day_numbers(columns: Sequence[pd.Series]) -> list[Floats]:

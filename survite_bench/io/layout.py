@@ -1,6 +1,7 @@
 """Find the table among a file's rows: its header, and the rows that are records."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 from unicodedata import normalize
@@ -128,6 +129,7 @@ def _records(rows: Iterator[Row], header: list[str], ragged: bool, notes: list[s
     short: list[int] = []
     # Rows that are a footer if no record follows them.
     pending: list[Row] = []
+    summaries: Counter[str] = Counter()
     for number, row in rows:
         if len(row) > width and any(row[width:]):
             raise InputError(
@@ -137,7 +139,10 @@ def _records(rows: Iterator[Row], header: list[str], ragged: bool, notes: list[s
         pending.append((number, row))
         first = row[0] or next(filter(None, row))
         is_remark = width > 2 and " " in first and not any(row[1:])
-        if is_remark or _SUMMARY.fullmatch(first):
+        if _SUMMARY.fullmatch(first):
+            summaries[first] += 1
+        # A word that comes twice is a label, as in total against partial resection.
+        if is_remark or summaries[first] == 1:
             continue
         for position, cells in pending:
             record = cells if len(cells) == width else cells[:width] + [""] * (width - len(cells))

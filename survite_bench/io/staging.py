@@ -23,12 +23,7 @@ def staged(folder: Path) -> Iterator[Path]:
 
     A ledger names the files that reports have written there. Those that the new report lacks are removed,
     so that no stale figure remains. The ledger is extended before any file moves, so an interruption at any
-    moment leaves a folder that the next report can finish.
-
-    Raises
-    ------
-    InputError
-        If a file that is not in the ledger is in the way. Nothing has then been replaced.
+    moment leaves a folder that the next report can finish. If any other file is in the way, none moves.
     """
     stage = folder / _STAGE
     shutil.rmtree(stage, ignore_errors=True)

@@ -149,3 +149,13 @@ def test_the_first_lines_say_whom_the_average_is_over(cohort, analyze):
 def test_the_averages_own_cautions_follow_the_headline(cohort, analyze):
     analysis = analyze(cohort.assign(site=cohort.index % 4), cluster="site", horizon=60)
     assert str(analysis).splitlines()[1].startswith("Caution: There are only 4 clusters")
+
+
+def test_no_interval_passes_the_largest_possible_effect(cohort, analyze):
+    site = np.where(cohort.index < 140, cohort.treated, 2 + cohort.treated)
+    table = cohort.assign(site=site, days=cohort.days / np.where(site > 1, 20, 1))
+    method = sb.make_method("csf", trees=50)
+    analysis = analyze(table, cluster="site", horizon=60, method=method, covariates="age")
+    assert analysis.raw_difference.interval == (-60, 60)
+    for each in (analysis.effects, analysis.subgroups):
+        assert each[["low", "high"]].abs().max(axis=None) == 60

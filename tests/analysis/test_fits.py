@@ -106,6 +106,8 @@ def test_workers_start_before_any_numerical_library_is_imported_and_the_runner_n
     script = """if True:
         import sys, survite_bench.analysis.api
         assert "numpy" not in sys.modules
+        import survite_bench.clinical.patients
+        assert not {"sklearn", "torch", "numba", "matplotlib", "openpyxl"} & set(sys.modules)
         import survite_bench.analysis.result, survite_bench.analysis.summarise
         assert not {"survite_bench.runner", "survite_bench.forest", "torch"} & set(sys.modules)
     """

@@ -23,6 +23,11 @@ FORMS = {
         {"event_value": "relapse", "competing": "other, fatal"},
         "'e' has 'Other, fatal', 'well'",
     ),
+    "none as a label": lambda t: (
+        {"e": np.take(["None", "relapse", "death"], t.cause)},
+        {"event_value": "relapse", "competing": "death"},
+        "'e' has 'None', 'death'",
+    ),
     "two flags": lambda t: ({"e": t.relapsed, "u": t.cause == 2}, {"competing": "u"}, "competing='u'"),
     "a tick box": lambda t: (
         {"e": t.relapsed, "u": np.where(t.cause == 2, "yes", None)},
@@ -62,7 +67,7 @@ def test_two_causes_with_nobody_censored_are_asked_about(truth, read, codes, eve
     with pytest.raises(sb.InputError, match=f"'e' has '{codes[1]}'. Is there a competing event"):
         read(table, **settings)
     patients = read(table, **settings, competing=codes[1])
-    assert (patients.competing, patients.censoring_values) == (f"the value {codes[1]} of e", [])
+    assert (patients.competing, patients.data.censored.any()) == (f"the value {codes[1]} of e", False)
 
 
 def test_a_competing_event_with_its_own_time_ends_follow_up_then(truth, read):
@@ -104,3 +109,21 @@ def test_the_date_of_a_competing_event_does_not_contradict_the_flag(truth, read)
     for competing in (2, "none"):
         data = read(table, time="a,b,c", event="e", event_value=1, competing=competing).data
         assert data.time.tolist() == truth["first"].tolist()
+
+
+def test_one_column_may_date_deaths_of_either_cause(truth, read):
+    ended = truth["first"].where(truth.cause > 0)
+    table = pd.DataFrame({"a": ended, "b": truth["first"], "e": truth.cause, "treated": truth.treated})
+    settings = {"time": "a,b", "event": "e", "event_value": 1}
+    with pytest.raises(sb.InputError, match="Is there a competing event"):
+        read(table, **settings)
+    assert read(table, **settings, competing="none").data.event.tolist() == (truth.cause == 1).tolist()
+
+
+@pytest.mark.parametrize(("time", "event"), [("first", "relapsed"), ("days", "stale")])
+def test_a_time_of_death_that_no_setting_names_is_asked_about_in_a_censored_row(truth, read, time, event):
+    table = truth.assign(stale=truth.died * (truth.index > 9), to_death=truth.days.where(truth.died == 1))
+    table, settings = table[[time, event, "treated", "to_death"]], {"time": time, "event": event}
+    with pytest.raises(sb.InputError, match=f"'to_death' .* '{event}' says that there was none.*='none'"):
+        read(table, **settings, covariates="none")
+    assert read(table, **settings, covariates="none", competing="none").data.event.sum() == table[event].sum()

@@ -36,7 +36,13 @@ def test_arms_and_times_are_as_they_stood_at_the_landmark(read):
     assert patients.data.time.tolist() == (kept.days - 100).tolist()
     assert f"{len(kept)} patients" in patients.population[0]
     assert f"The {sum(kept.u > 100)} who were treated after it count as controls" in patients.population[0]
-    assert read(table, treated_at="u").landmark == pytest.approx(table.u.quantile(0.9), abs=5)
+    assert 0 <= read(table, treated_at="u").landmark - table.u.quantile(0.9) < 10
+
+
+def test_the_default_landmark_is_not_rounded_to_before_a_fixed_wait(read):
+    table = waiting_list(300).eval("treated = treated & (days > 182)")
+    patients = read(table.assign(u=np.where(table.treated, 182, np.nan)), treated_at="u")
+    assert (patients.landmark, patients.data.treatment.sum()) == (190, table[table.days > 190].treated.sum())
 
 
 SPELLINGS = {
@@ -44,6 +50,7 @@ SPELLINGS = {
     "0 for them": lambda t: t.u.fillna(0),
     "9999 for them": lambda t: t.u.fillna(9999),
     "their follow-up": lambda t: t.u.fillna(t.days),
+    "a word for them": lambda t: t.u.astype(object).where(t.treated, "never"),
     "in months": lambda t: (t.u / 30.4).round(1),
     "dates": lambda t: pd.Timestamp("2020") + pd.to_timedelta(t.u, "D"),
 }
@@ -57,7 +64,7 @@ def test_a_time_of_treatment_is_asked_about_whichever_covariates_are_chosen(read
         with pytest.raises(sb.InputError, match=r"(?s)treated_at='u'.*treated_at='none'"):
             read(spelt, **choice)
     if spelling not in ("in months", "dates"):
-        assert given(spelt, treated_at="u") == given(table, treated_at="u")
+        assert given(spelt, treated_at="u", missing="never") == given(table, treated_at="u")
 
 
 def test_a_date_of_treatment_counts_from_the_start(read, given):

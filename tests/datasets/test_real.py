@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binomtest
 
 import survite_bench as sb
-from survite_bench.clinical.covariates import refuse_outcomes
+from survite_bench.clinical.suspects import repeats_outcome
 from survite_bench.core.errors import ON_COMMAND_LINE
 from survite_bench.datasets.fitted.fit import TEACHERS
 from survite_bench.datasets.fitted.model import load_shipped
@@ -24,7 +24,7 @@ def test_a_cohort_has_complete_covariates_and_none_repeats_the_outcome(name):
     assert np.isfinite(X.to_numpy()).all()
     assert {column.partition("=")[0] for column in X} == set(COHORTS[name].covariates)
     assert COHORTS[name].column not in COHORTS[name].covariates
-    refuse_outcomes(cohort.data, list(X))
+    assert not any(repeats_outcome(X[column], cohort.data) for column in X)
     if name in TAUGHT:
         assert {len(load_shipped(cohort, teacher).risk) for teacher in TEACHERS} == {len(X)}
     if cohort.allocation is not None:

@@ -99,6 +99,11 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them_and_what_was_skipped_is_s
     ]
 
 
+def test_patients_labelled_total_are_no_footer_though_they_come_last(save):
+    text = "resection,days,died\nPartial,5,1\nTotal,7,0\nTotal,9,1\nMean,7,0.7\n"
+    assert read_table(save(text))["days"].tolist() == [5, 7, 9]
+
+
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=5), st.booleans())
 def test_numbers_are_read_to_the_last_bit(tmp_path_factory, values, european):
     path = tmp_path_factory.mktemp("numbers") / "table.csv"

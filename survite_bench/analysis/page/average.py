@@ -93,21 +93,16 @@ def _events(analysis: Estimates) -> list[Block]:
     return [effect_table(analysis, "events", "The effect on each event", analysis.by_event, columns, note)]
 
 
-def _arm_names(analysis: Estimates) -> list[str]:
-    return [
-        f"{name.capitalize()} ({value})" for name, value in zip(ARMS, analysis.patients.arms, strict=True)
-    ]
-
-
 def _arms(analysis: Estimates, curves: list[ArmCurve]) -> Table:
     horizon, unit = analysis.estimand.truncation_time, terms.time_unit(analysis)
     value = terms.curve_name(analysis).lower().replace("-", "_")
+    names = terms.arm_names(analysis.patients.arms)
     rows = [
         {"arm": name, "patients": len(curve.time), "all_events": curve.event.sum()}
         | {"events": np.sum(curve.event & (curve.time <= horizon)), "followed": np.sum(curve.time >= horizon)}
         | estimate.as_row(value)
         | ({"competing_events": curve.competing.sum()} if analysis.estimand.competing else curve.median())
-        for name, curve, estimate in zip(_arm_names(analysis), curves, analysis.unadjusted, strict=True)
+        for name, curve, estimate in zip(names, curves, analysis.unadjusted, strict=True)
     ]
     measures = {
         "Patients": ["patients"],
@@ -133,7 +128,7 @@ def _arms(analysis: Estimates, curves: list[ArmCurve]) -> Table:
         "arms",
         "The two arms, without adjustment",
         pd.DataFrame(rows).assign(**units, interval="95% confidence"),
-        [Column.text("measure", "Measure"), *map(Column.text, ARMS, _arm_names(analysis))],
+        [Column.text("measure", "Measure"), *map(Column.text, ARMS, names)],
         f"The horizon is {terms.horizon(analysis)}. Brackets are 95% confidence intervals. NR is not "
         "reached.",
         layout=pd.DataFrame(layout, columns=["measure", *ARMS]),
@@ -168,7 +163,7 @@ def baseline(analysis: Estimates) -> list[Block]:
         | {arm: [cell(row, arm) for row in rows] for arm in ARMS}
         | {"difference": frame["standardised_difference"]}
     )
-    sizes = np.bincount(analysis.patients.data.treatment)
+    names, sizes = terms.arm_names(analysis.patients.arms), np.bincount(analysis.patients.data.treatment)
     table = Table(
         "baseline",
         "Baseline characteristics by arm",
@@ -177,7 +172,7 @@ def baseline(analysis: Estimates) -> list[Block]:
             Column.text("covariate", "Covariate"),
             *(
                 Column.text(arm, f"{name}, n = {size:,}")
-                for arm, name, size in zip(ARMS, _arm_names(analysis), sizes, strict=True)
+                for arm, name, size in zip(ARMS, names, sizes, strict=True)
             ),
             Column("difference", "SMD", fixed(2)),
         ],

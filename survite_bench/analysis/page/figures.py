@@ -11,7 +11,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
 from survite_bench.analysis.overlap import BALANCED
-from survite_bench.analysis.terms import subgroup_name
+from survite_bench.analysis.terms import arm_names, subgroup_name
 from survite_bench.analysis.unadjusted import ArmCurve
 from survite_bench.arrays import Floats, Integers
 from survite_bench.core.estimate import Estimate
@@ -38,10 +38,6 @@ def _room_for(labels: list[str]) -> float:
     return min(0.2 + 1.05 * points / 72, 0.7 * NARROW)
 
 
-def _arm_names(arms: tuple[str, str]) -> tuple[str, str]:
-    return f"Control ({shortened(arms[0], 16)})", f"Treated ({shortened(arms[1], 16)})"
-
-
 @styled()
 def arm_curves(
     panels: dict[str, list[ArmCurve]], rising: bool, arms: tuple[str, str], horizon: float, label: str
@@ -59,7 +55,7 @@ def arm_curves(
     )
     for axes, (title, curves) in zip(grid, panels.items(), strict=True):
         for curve, colour, line, name in zip(
-            curves, (CONTROL, TREATED), ("--", "-"), _arm_names(arms), strict=True
+            curves, (CONTROL, TREATED), ("--", "-"), arm_names(arms, 16), strict=True
         ):
             times = np.linspace(0, min(end, curve.time.max()), 401)
             share, *band = (
@@ -97,13 +93,10 @@ def forest_plot(subgroups: pd.DataFrame, average: Estimate, label: str) -> Figur
     axes = figure.subplots()
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.axvline(average.value, color=INK, linestyle=":", linewidth=1)
-    axes.errorbar(
-        average.value, 0, xerr=np.abs(np.c_[average.interval].T - average.value), fmt="D", color=INK
-    )
-    margins = (subgroups["high"] - subgroups["observed"]).to_numpy()
-    axes.errorbar(
-        subgroups["observed"], rows, xerr=margins, fmt="s", color=TREATED, markersize=4, linewidth=1.2
-    )
+    axes.hlines(0, *average.interval, color=INK)
+    axes.plot(average.value, 0, "D", color=INK)
+    axes.hlines(rows, subgroups["low"], subgroups["high"], color=TREATED, linewidth=1.2)
+    axes.plot(subgroups["observed"], rows, "s", color=TREATED, markersize=4)
     axes.set_yticks([0, *rows], ["All patients", *names], fontsize=8)
     axes.set(xlabel=label, ylim=(rows[-1] + 0.8, -0.8))
     axes.tick_params(axis="y", length=0)
@@ -136,8 +129,8 @@ def quarters(groups: pd.DataFrame, average: float, label: str) -> Figure:
     axes = figure.subplots()
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.axhline(average, color=INK, linestyle=":", linewidth=1)
-    errors = (groups["high"] - groups["observed"]).to_numpy()
-    axes.errorbar(groups["group"], groups["observed"], errors, fmt="o", color=TREATED, label="Observed")
+    axes.vlines(groups["group"], groups["low"], groups["high"], color=TREATED)
+    axes.plot(groups["group"], groups["observed"], "o", color=TREATED, label="Observed")
     axes.plot(groups["group"] + 0.14, groups["predicted"], "D", color=CONTROL, label="Predicted")
     axes.set_xticks([1, 2, 3, 4], ["Lowest", "2nd", "3rd", "Highest"])
     axes.set(xlabel="Quarter of the held-out ranking", ylabel=label, xlim=(0.5, 4.5))
@@ -182,7 +175,7 @@ def propensities(
     figure = _figure(2.8)
     axes = figure.subplots()
     edges = np.linspace(0, 1, 41)
-    for arm, colour, name in zip((0, 1), (CONTROL, TREATED), _arm_names(arms), strict=True):
+    for arm, colour, name in zip((0, 1), (CONTROL, TREATED), arm_names(arms, 16), strict=True):
         shares = np.histogram(propensity[treatment == arm], edges)[0] / np.sum(treatment == arm)
         axes.stairs(100 * shares, edges, fill=True, alpha=0.5, color=colour, label=name)
     for bound in bounds:

@@ -38,13 +38,11 @@ class OwnFile(CohortSettings):
 
 
 def _read_file(path: Path, dials: str) -> RealCohort:
-    from survite_bench.clinical.covariates import refuse_outcomes
     from survite_bench.clinical.patients import read_patients
 
     patients = read_patients(path, OwnFile.model_validate_json(dials))
     if not patients.covariates:
         raise InputError(f"{path.name} has no covariate left that varies and is not an identifier.")
-    refuse_outcomes(patients.data, patients.covariates)
     data = patients.data.replace(X=patients.data.X[patients.covariates])
     exposure = f"{patients.roles['treatment']} = {patients.arms[1]}"
     return RealCohort(path.stem, data, path.name, exposure, notes=tuple(patients.notes))
