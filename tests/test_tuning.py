@@ -89,7 +89,7 @@ class Bounded(Guess):
 
 
 def test_intervals_are_averaged_and_no_member_sees_what_another_did_to_the_rows(task):
-    tuned = pickle.loads(pickle.dumps(tune(Bounded(effect=0.2), *task, trials=2, selector=plain_mean)))
+    tuned = tune(Bounded(effect=0.2), *task, trials=2, selector=plain_mean)
     assert not isinstance(tuned, PredictsSurvival)
     np.testing.assert_allclose(tuned.predict_interval(0 * task[0].X[:1], level=0.5), [[-0.1, 1.4]])
 
@@ -100,6 +100,7 @@ def test_averaged_curves_give_the_averaged_effects_and_survive_a_refit(task, est
     if estimand.competing:
         data = data.replace(competing=~data.event & (np.arange(len(data)) % 2 == 0))
     tuned = tune(adapt(sb.make_method("cox_per_arm"), estimand), data, context, trials=3)
+    tuned = pickle.loads(pickle.dumps(tuned))
     assert len(tuned.members) == 3
     assert not isinstance(tuned, PredictsInterval)
     effects = tuned.predict_ite(data.X)

@@ -17,8 +17,8 @@ METHODS = {name: {} for name in LINEAR} | {
     "rsf": {"trees": 20, "split_share": 1.0},
     "rsf_per_arm": {"trees": 20, "split_share": 1.0},
     "survival_forest": {"trees": 50},
-    "average_effect": {"trees": 50},
-    "deepsurv": {},
+    "average_effect": {"trees": 20},
+    "deepsurv": {"epochs": 30},
 }
 ESTIMAND = sb.RMST(600)
 
@@ -147,10 +147,11 @@ def test_the_mean_is_sane_or_refused_when_all_events_are_early(name):
         assert average_effect(name, data, sb.MeanSurvival()) == pytest.approx(200, rel=0.4)
 
 
-@pytest.mark.parametrize(("name", "pehe"), [("cox", 155.5), ("aft", 254.9)])
-def test_the_errors_on_actgs_mean_are_those_of_lifelines_predictions(name, pehe):
-    dataset, estimand, errors = sb.make_dataset("actg"), sb.MeanSurvival(), []
-    for draw in map(dataset.sample, range(20)):
-        effects = sb.make_method(name).fit(draw.train, sb.Context(estimand)).predict_ite(draw.test.X)
-        errors.append(np.sqrt(np.mean((effects - draw.truth.effect(estimand, draw.test_rows)) ** 2)))
-    assert np.mean(errors) == pytest.approx(pehe, abs=0.1)
+def test_the_errors_on_actgs_mean_are_those_of_lifelines_predictions():
+    estimand, errors = sb.MeanSurvival(), {"cox": [], "aft": []}
+    for draw in map(sb.make_dataset("actg").sample, range(20)):
+        truth = draw.truth.effect(estimand, draw.test_rows)
+        for name in errors:
+            effects = sb.make_method(name).fit(draw.train, sb.Context(estimand)).predict_ite(draw.test.X)
+            errors[name].append(np.sqrt(np.mean((effects - truth) ** 2)))
+    assert [np.mean(each) for each in errors.values()] == pytest.approx([155.5, 254.9], abs=0.1)

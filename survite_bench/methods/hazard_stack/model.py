@@ -153,7 +153,8 @@ def quadratic(sample: TrainingSet, link: Link, terms: Sequence[Term], point: Flo
     weights = np.array([multipliers for multipliers, _ in sample.groups])[:, roles]
     gradient, halfway = np.zeros(len(terms)), np.empty((len(weights), len(places), len(terms)))
     for weight, half, (_, blocks) in zip(weights, halfway, sample.groups, strict=True):
-        merged, information = np.bincount(place, weight * point), np.zeros((len(places), len(places)))
+        merged = np.bincount(place, weight * point).astype(float, copy=False)
+        information = np.zeros((len(places), len(places)))
         for rows in blocks:
             block_gradient, block_information = Likelihood(model, sample, rows).quadratic(merged)
             gradient += weight * block_gradient[place]

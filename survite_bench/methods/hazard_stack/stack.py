@@ -157,7 +157,8 @@ class HazardStack(CurveMethod):
         signed_trust = signed.max(axis=1, initial=0) + signed.min(axis=1, initial=0)
         survival = np.zeros((len(arms), len(features), len(times)))
         for each in self.members_:
-            model, shift = each.member.model, np.zeros(len(features))
+            model = each.member.model
+            shift: Floats = np.zeros(len(features))
             if signed_trust.any():
                 effects = self._effects(columns, model.terms, each.member.draws, each.nulls)
                 shift = shift_to_sign(effects.mean(axis=0), effects.std(axis=0), signed_trust)

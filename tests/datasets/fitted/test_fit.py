@@ -230,5 +230,7 @@ def test_too_few_competing_events_are_refused_with_the_way_out(tmp_path):
     with pytest.raises(sb.InputError, match="10 competing events, and needs 20"):
         own(table, tmp_path, event_value=1, competing=2).sample()
     assert (
-        not own(table, tmp_path, teacher="aft", event_value=1, competing="none").sample().data.competing.any()
+        not own(table, tmp_path, teacher="network", event_value=1, competing="none")
+        .sample()
+        .data.competing.any()
     )

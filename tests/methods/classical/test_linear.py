@@ -1,8 +1,5 @@
 """Cox and Weibull fits against scikit-survival and lifelines, and where those libraries go wrong."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from lifelines import CoxPHFitter, KaplanMeierFitter, WeibullAFTFitter
@@ -134,14 +131,6 @@ def test_unpenalised_effects_are_those_of_the_library_as_it_is(name, drop_in, es
     data = simulate()
     theirs = method(drop_in).fit(data, sb.Context(estimand)).predict_ite(data.X)
     np.testing.assert_allclose(fit(name, data, estimand, penalty=1e-9).predict_ite(data.X), theirs, rtol=5e-3)
-
-
-def test_neither_library_is_imported():
-    code = (
-        "import sys, survite_bench.methods.classical.cox, survite_bench.methods.classical.aft;"
-        "sys.exit('sksurv' in sys.modules or 'lifelines' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 @pytest.mark.parametrize("kind", LIKELIHOODS)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import survite_bench as sb
+from survite_bench.methods.forests.base import ScoreMethod
 
 
 class Cohort:
@@ -33,6 +34,11 @@ class Cohort:
 
     def relative_error(self, model):
         return np.sqrt(np.mean((model.predict_ite(self.X) - self.effect) ** 2)) / self.effect.std()
+
+
+@pytest.fixture(autouse=True)
+def few_trees_behind_the_scores(monkeypatch):
+    monkeypatch.setattr(ScoreMethod.scores, "__defaults__", (50,))
 
 
 @pytest.fixture

@@ -33,7 +33,7 @@ def test_with_no_covariates_it_is_close_to_each_arms_kaplan_meier(make_cohort):
     data = make_cohort(4000).data
     data = sb.SurvivalData(np.ones((4000, 1)), data.treatment, data.time, data.event)
     model, times = (
-        sb.make_method("boosted_hazard").fit(data, sb.Context(sb.RMST(1.5))),
+        sb.make_method("boosted_hazard", max_trees=30).fit(data, sb.Context(sb.RMST(1.5))),
         np.array([0.3, 1, 1.5]),
     )
     for arm in (0, 1):

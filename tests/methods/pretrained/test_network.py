@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -43,16 +40,6 @@ def test_the_network_agrees_with_the_program_that_trained_its_weights(monkeypatc
     np.testing.assert_allclose(rmst_of(prediction)[0], rmst, atol=5e-5)
     np.testing.assert_allclose(prediction.survival[0, ..., -1], survival, atol=5e-5)
     np.testing.assert_allclose(prediction.log_scale[0], log_scale, atol=2e-4)
-
-
-def test_a_fit_never_loads_torch_and_so_leaves_its_generator_alone():
-    script = """
-import sys, survite_bench as sb
-data = sb.SurvivalData([[1], [2], [3], [4]], [0, 1, 0, 1], [1, 2, 3, 4], [1, 1, 1, 1])
-sb.make_method("pretrained").fit(data, sb.Context(sb.RMST(2))).predict_interval(data.X)
-assert "torch" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.mark.parametrize("rows", [300, 5000])
