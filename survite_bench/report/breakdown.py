@@ -27,6 +27,11 @@ class Part(NamedTuple):
     name: str
     means: Floats
 
+    @property
+    def title(self) -> str:
+        """Its heading beside other groupings."""
+        return f"{self.grouping}: {self.name}"
+
 
 def _parts(metric: PooledMetric, grouping: str, members: dict[str, Flags]) -> list[Part]:
     """Each cohort of a part counts once if cohorts are the units, as in the headline."""

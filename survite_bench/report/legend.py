@@ -114,9 +114,9 @@ class Legend:
             **changes,
         }
 
-    def column(self, key: str = "method", title: str = "Method") -> Column:
+    def column(self, key: str = "method", title: str = "") -> Column:
         """A table's column of methods."""
-        return Column(key, title, self.shown, numeric=False)
+        return Column(key, title or self.scores.kind.capitalize(), self.shown, numeric=False)
 
     def table(
         self,

@@ -13,7 +13,7 @@ import pandas as pd
 from survite_bench.arrays import Flags, Floats
 from survite_bench.render.latex import TWO_COLUMNS
 from survite_bench.render.table import Column, Table
-from survite_bench.render.text import counted, fixed, joined, significant, slug
+from survite_bench.render.text import capitalised, counted, fixed, joined, significant, slug
 from survite_bench.report import breakdown, statistics, wording
 from survite_bench.report.legend import Legend
 from survite_bench.report.pooling import PooledMetric
@@ -63,10 +63,10 @@ def main_table(rankings: list[Ranking], legend: Legend, labels: list[str]) -> Ta
         best = _best(labels, metric.sign * ranking.score.value[rows] + lost) & metric.directed
         columns.append(Column(name, legend.name(name, plain.title), str, bold=best.tolist()))
         for part in breakdown.beside(plain) if metric is first else ():
-            title, means = f"{part.grouping}: {part.name}", plain.restored(part.means[rows]) + lost
+            title, means = part.title, plain.restored(part.means[rows]) + lost
             frame[title], layout[title] = means, means.tolist()
             best = _best(labels, plain.sign * means) & plain.directed
-            columns.append(Column(title, title.capitalize(), form, missing="", bold=best.tolist()))
+            columns.append(Column(title, capitalised(title), form, missing="", bold=best.tolist()))
         better = (
             metric.direction
             if metric is plain

@@ -12,7 +12,7 @@ import pandas as pd
 
 from survite_bench.arrays import Flags, Floats, Integers
 from survite_bench.render.table import Column
-from survite_bench.render.text import counted, fixed, p_value, significant
+from survite_bench.render.text import capitalised, counted, fixed, p_value, significant
 from survite_bench.report import statistics
 from survite_bench.report.scores import HEADLINE, SELECTION_HEADLINE, TRIAL_HEADLINE, ScoreArray
 from survite_bench.report.statistics import MINIMUM_UNITS, Intervals, Tests, average
@@ -216,7 +216,7 @@ class PooledMetric:
     @property
     def title(self) -> str:
         """Its short name as a heading."""
-        return self.noun[:1].upper() + self.noun[1:]
+        return capitalised(self.noun)
 
     @property
     def direction(self) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -168,7 +169,7 @@ class Ranking:
         ranks = [self.ranks.get(label, (None,) * 3) for label in self.order]
         rank, best, worst = (pd.array(each, dtype="Int64") for each in zip(*ranks, strict=True))
         against = self.outcomes(self.ranked, scores.baseline) if self.baseline else {}
-        board = {"rank": rank, "method": self.order}
+        board: dict[str, Any] = {"rank": rank, "method": self.order}
         board |= zip((metric.key, "low", "high"), (each[rows] for each in self.score), strict=True)
         board |= {"rank_low": best, "rank_high": worst}
         board["could_be_best"] = [label in self.could_be_best for label in self.order]
@@ -179,9 +180,14 @@ class Ranking:
         beside = [name for name in (*beside, metric.name, "interval_coverage") if name in scores.metrics]
         budgets = [each.tuning_trials if each else 0 for each in records]
         references = np.array([each is None for each in records])
-        for column in [*beside, "fit_seconds", *["tuning_seconds"] * any(budgets)]:
+        for column in [*beside, "fit_seconds", "tuning_seconds"]:
             means = average(average(scores.values(column)[rows][:, metric.scenarios]))
             board.setdefault(column, np.where(references & column.endswith("_seconds"), np.nan, means))
+        # A selector's fit is that of its candidates, which a run records as its tuning.
+        selectors = np.array([bool(each and each.is_selector) for each in records])
+        tuning = board.pop("tuning_seconds")
+        board["fit_seconds"] += np.where(selectors, tuning, 0)
+        board |= {"tuning_seconds": np.where(selectors, 0, tuning)} if any(budgets) else {}
         board["tuning_trials"] = budgets
 
         status = scores.status[rows][:, scores.drawn & metric.scenarios[:, None]]

@@ -141,7 +141,9 @@ def _could_be_best(ranking: Ranking, found: Standings) -> list[str]:
     if not rows:
         return [f"The best {kind} of the run is none of these."]
     who = f"Only {joined(rows)}" if len(rows) <= 6 else f"Any of {count} of the {len(ranking.ranked)} rows"
-    who = f"Any of the {kind}s" if count == len(ranking.ranked) > 1 else who
+    others = [label for label in ranking.ranked if label not in ranking.could_be_best]
+    if len(others) < min(count - 1, 4):
+        who = f"Any {kind} but {joined(others)}" if others else f"Any of the {kind}s"
     return [f"{who} could be the best{', by the stricter test of all pairs' * found.contested}."]
 
 

@@ -173,12 +173,12 @@ def test_a_baseline_that_is_perfect_by_construction_is_not_tested_against(toy):
 
 
 def test_a_large_set_of_possible_winners_is_counted_with_its_tuned_rows(toy):
-    methods = {f"m{n}{end}": 0.5 for n in range(7) for end in ("", "_tuned")} | {"poor": 0.9}
+    methods = {f"m{n}{end}": 0.5 for n in range(7) for end in ("", "_tuned")}
+    methods |= {f"poor{n}": 0.9 for n in range(4)}
     flags = {f"m{n}_tuned": {"name": f"m{n}", "tuning_trials": 2} for n in range(7)}
-    assert (
-        RunResult(toy.simulate(methods, flags=flags)).verdict[1]
-        == "Any of 14 of the 15 rows could be the best."
-    )
+    result = RunResult(toy.simulate(methods, flags=flags))
+    assert result.verdict[1] == "Any of 14 of the 18 rows could be the best."
+    assert result.select(methods=list(methods)[:15]).verdict[1] == "Any method but poor0 could be the best."
 
 
 def test_if_nothing_beats_the_baseline_that_comes_first(toy):

@@ -87,20 +87,23 @@ def test_cohorts_are_cut_into_thirds_by_what_varies_among_them(toy):
 
 
 def test_selectors_are_ranked_by_excess_error_against_a_random_pick(toy):
-    record = toy.simulate({"good": 0.6, "poor": 1.0})
+    record = toy.simulate({"good": 0.6, "poor": 1.0}, flags={"good": {"is_selector": True}})
     for each in record.manifest.scenarios:
-        each.pool = ["x", "y"]
+        each.pool, each.tags = ["x", "y"], {"pool": f"Cox {each.name}"}
     record.manifest.metrics.append(
         MetricRecord(name="excess_error", title="Excess", better="lower", pooling="geometric")
     )
     scores = record.scores[record.scores["method"] != "zero"]
     scores = scores.replace({"method": {"oracle": "best_candidate", "constant": "random_pick"}})
+    scores["fit_seconds"], scores["tuning_seconds"] = 1.0, 7.0
     scores["excess_error"] = (2 * scores["relative_pehe"]).clip(1)
     result = RunResult(replace(record, scores=scores))
     assert result.metric == "excess_error"
     assert "the next selector, poor" in result.verdict[0]
     assert "good beats the random pick; poor is not shown to." in result.verdict
-    assert "best_candidate is the truly best candidate" in result.html()
+    page = result.html()
+    assert all(each in page for each in ("is the truly best candidate", "Pool: Cox s0", "s1” holds x and y"))
+    assert result.leaderboard["fit_seconds"][:2].tolist() == pytest.approx([8, 1])
 
 
 def test_the_report_says_how_each_row_was_adapted_and_names_the_version(toy):

@@ -11,7 +11,7 @@ from survite_bench.competing import ADAPTERS
 from survite_bench.plugins.builtin import DATASETS, METHODS
 from survite_bench.render.document import Block, Details, PageOnly, folded
 from survite_bench.render.table import Column
-from survite_bench.render.text import counted, fixed, percent, significant, whole
+from survite_bench.render.text import counted, fixed, joined, percent, significant, whole
 from survite_bench.report.legend import Legend
 from survite_bench.report.scores import ScoreArray
 from survite_bench.report.sweeps import as_settings
@@ -87,9 +87,11 @@ def section(legend: Legend) -> list[Block]:
         "RMST(h) is the mean survival time up to the horizon h. A positive effect means that treatment "
         "helps. A teacher is a model that was fitted to a real cohort, and then serves as the truth."
     ) + f" Every scenario has {as_settings(shared)}." * bool(shared)
+    pools = {each.tags.get("pool"): each.pool for each in scores.manifest.scenarios if each.pool}
     large: list[Block] = [listing(legend, "about-scenarios", "The scenarios", scenarios, note), folded(data)]
     return [
         listing(legend, "about-methods", "The methods", methods),
+        *(f"The pool “{name}” holds {joined(labels)}." for name, labels in pools.items()),
         *(large if len(scenarios) <= 3 * _OPEN_ROWS else [PageOnly(large)]),
     ]
 
@@ -99,6 +101,7 @@ def _summary(method: MethodRecord) -> str:
         (method.summary or METHODS.get(method.name, ("", f"The plugin {method.name}"))[1]).rstrip("."),
         f"With {as_settings(method.params)}" * bool(method.params),
         f"Tuned, with a budget of {counted(method.tuning_trials, 'trial')}" * bool(method.tuning_trials),
+        f"Its candidates are {joined(method.candidates)}" * bool(method.candidates),
         "Fitted without the rules" * method.withhold_prior,
         "Predictions are clipped to the rules" * method.impose_prior,
     ]
@@ -107,7 +110,8 @@ def _summary(method: MethodRecord) -> str:
 
 def imitations(scores: ScoreArray) -> list[ScenarioRecord]:
     """The scenarios that record their resemblance to a cohort, those with the cohort's own effect first."""
-    found = [each for each in scores.manifest.scenarios if each.resemblance]
+    every = scores.manifest.scenarios
+    found = [each for each in every if each.resemblance and each.pool == every[0].pool]
     return sorted(found, key=lambda each: each.tags.get("effect") != "as fitted")
 
 

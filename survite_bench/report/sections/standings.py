@@ -13,7 +13,7 @@ from survite_bench.render.document import Block, PageOnly, folded
 from survite_bench.render.dots import Dot, Dots
 from survite_bench.render.latex import TWO_COLUMNS
 from survite_bench.render.table import Column, Table
-from survite_bench.render.text import counted, percent, significant, whole
+from survite_bench.render.text import capitalised, counted, percent, significant, whole
 from survite_bench.report import breakdown, paper_table, wording
 from survite_bench.report.legend import Legend
 from survite_bench.report.ranking import Ranking
@@ -24,15 +24,13 @@ _OPEN_PAIRS = 28
 _LISTED_PAIRS = 465
 _MANY_REPLICATES = 1000
 _ONE_AT_A_TIME = "Each interval is for one pair alone, so it may exclude a tie while the pair is undecided."
-_THIN_BARS = (
-    " Thin ones allow for testing every row. A point is filled, and decided, if its own misses the line."
-)
+_THIN_BARS = " Thin ones show the corrected test against the line, and a filled point is decided."
 _REFERENCES = {
     "oracle": "predicts the true effects",
     "constant": "predicts their mean",
     "zero": "predicts no effect",
     "best_candidate": "is the truly best candidate",
-    "random_pick": "is the mean over the candidates",
+    "random_pick": "has the candidates' mean score",
 }
 
 
@@ -51,9 +49,8 @@ def leaderboard(ranking: Ranking, legend: Legend, *, twins: bool = True, brief: 
     )
     added: dict[str, object] = {}
     for part in [] if brief else breakdown.beside(metric):
-        key = f"{part.grouping}: {part.name}"
-        added[key] = metric.restored(part.means[scores.positions(labels)])
-        columns.append(Column(key, key.capitalize(), metric.format))
+        added[part.title] = metric.restored(part.means[scores.positions(labels)])
+        columns.append(Column(part.title, capitalised(part.title), metric.format))
     if metric.claims and ranking.ranked:
         columns += [Column.text(f"against_{name}", f"vs {name}") for name in ranking.baseline]
         ranks = (dict.fromkeys(ranking.ranks.get(label, ())[1:]) for label in labels)

@@ -18,7 +18,7 @@ from survite_bench.report.ranking import Ranking
 from survite_bench.report.scores import HEADLINE, SELECTION_HEADLINE
 from survite_bench.studies.record import REFERENCES
 
-_COLUMNS_IN_MARKDOWN = 16
+_COLUMNS_IN_MARKDOWN = 20
 
 
 def regimes(ranking: Ranking, legend: Legend, *, tests: bool) -> list[Block]:
@@ -82,7 +82,7 @@ def _map(ranking: Ranking, legend: Legend, name: str, parts: list[Part], best: l
     others = np.where(np.isin(labels, scores.twins)[:, None], np.inf, losses)
     least = statistics.without_rounding(losses - others.min(axis=0)) == 0
     form = fixed(2) if metric.ratios and values.max() < 100 else significant
-    titles = [legend.name(e.name) if e.grouping == name else f"{e.grouping}: {e.name}" for e in parts]
+    titles = [legend.name(e.name) if e.grouping == name else e.title for e in parts]
     frame = pd.DataFrame(values, columns=titles)
     frame.insert(0, "method", labels, allow_duplicates=True)
     layout = {str(place): list(map(form, column)) for place, column in enumerate(values.T.tolist())}
