@@ -34,14 +34,14 @@ class Spot(NamedTuple):
 
 
 class Standings:
-    """The answers of a ranking that ranks something. All but `focus` and `margin` leave tuned twins aside.
+    """The answers of a ranking that ranks something. Only gaps may involve tuned twins.
 
     Attributes
     ----------
     methods, leaders, could_be_best : list of str
         Best first. Several lead only in an exact tie.
-    margin : list of Gap
-        The leader against the best different method or, if it is this benchmark's own, the best outside one.
+    rivals, margin : list of str, list of Gap
+        The other methods or, if the leader is this benchmark's own, the outside ones; its gap to the best.
     focus, censored : dict
         Each focus row against every rival, and each row that ignores a competing event against its method.
     against_baseline : dict
@@ -62,8 +62,8 @@ class Standings:
         leader = scores.records[methods[0]]
         self.leaders = [e for e in methods if ranking.ranks[e][0] == ranking.ranks[leader.label][0]]
         rivals = [label for label in ranked if leader.own and not scores.records[label].own]
-        rivals = rivals or [e for e in methods if scores.records[e].name != leader.name] or methods[1:]
-        self.margin = _gaps(ranking, leader.label, rivals[:1])
+        self.rivals = rivals or [e for e in methods if scores.records[e].name != leader.name] or methods[1:]
+        self.margin = _gaps(ranking, leader.label, self.rivals[:1])
         self.focus = {e: _gaps(ranking, e, [rival for rival in ranked if rival != e]) for e in ranking.focus}
         self.censored = {
             label: _gaps(ranking, label, [plain])[0]

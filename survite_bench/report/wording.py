@@ -82,7 +82,7 @@ def standings(ranking: Ranking, found: Standings | None) -> list[str]:
     regimes = winners if found.grouping == REGIME else []
     new = focus(ranking, found)
     opening = [*new[:3], *early, _leader(ranking, found), *regimes]
-    rest = [*_match(found.match), *_invented(found), *_censored(metric, found)]
+    rest = [*_match(found), *_invented(found), *_censored(metric, found)]
     rest += [*_could_be_best(ranking, found), *baseline, *winners, *new[3:], *_weakest(ranking, found)]
     return list(dict.fromkeys([opening[0], *untested(metric), *opening[1:], *rest]))
 
@@ -183,14 +183,16 @@ def multiple(match: Match, value: float) -> str:
     return significant(value, 2) if value else f"<{match.sizes[0]:g}"
 
 
-def _match(match: Match | None) -> list[str]:
-    if match is None:
+def _match(found: Standings) -> list[str]:
+    if (match := found.match) is None:
         return []
-    rivals = sorted((value, label) for label, value in match.multiples.items() if label != match.leader)
+    rivals = sorted(
+        (value, e) for e, value in match.multiples.items() if e in found.rivals and e != match.leader
+    )
     beyond = sum(value == math.inf for value, _ in rivals)
     parts = [f"{e} needs {multiple(match, value)} times" for value, e in rivals[:2] if value < math.inf]
-    parts += [f"{beyond} would need over {match.sizes[-1]:g} times"] if beyond else []
-    return [f"To match {match.leader}, {joined(parts)} as many patients."]
+    parts += [f"{counted(beyond, 'rival')} would need over {match.sizes[-1]:g} times"] if beyond else []
+    return [f"To match {match.leader}, {joined(parts)} as many patients."] if parts else []
 
 
 def _invented(found: Standings) -> list[str]:
@@ -238,7 +240,8 @@ def caveats(ranking: Ranking, found: Standings | None) -> Iterator[str]:
     if unused.any():
         flat = not (scores.varies[unused].any() or scores.manifest.real_outcomes)
         why = "the true effect does not vary there" if flat else f"they have no {metric.noun}"
-        yield f"The leaderboard leaves out {names(np.array(scores.scenarios)[unused], 3)}: {why}."
+        quoted = (f"“{name}”" for name in np.array(scores.scenarios)[unused])
+        yield f"The leaderboard leaves out {names(quoted, 3)}: {why}."
     if found is None:
         return
     informed = [e for e in ranking.ranked if scores.records[e].uses_prior or scores.records[e].impose_prior]

@@ -82,7 +82,7 @@ def test_a_scenario_whose_effect_does_not_vary_stays_out_of_the_headline(toy):
     result = RunResult(toy.simulate({"a": lambda each: 0.8 if each.name == "s0" else 50}, flat=["s1"]))
     assert result.leaderboard.loc[0, "relative_pehe"] == pytest.approx(0.8, abs=0.05)
     assert result.by_scenario.set_index(["scenario", "method"]).loc[("s1", "a"), "pehe"] > 4000
-    assert any("leaves out s1: the true effect does not vary" in sentence for sentence in result.verdict)
+    assert any("leaves out “s1”: the true effect does not vary" in sentence for sentence in result.verdict)
 
 
 def test_nine_replicates_support_no_claim_and_ten_do(toy):

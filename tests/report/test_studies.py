@@ -23,8 +23,8 @@ def test_a_study_of_regimes_opens_with_its_map_and_the_patients_that_rivals_need
     assert result.verdict[1:4] == [
         "By regime, the best on average is lead for “base” (0.500), “a quarter” (1.000) and “four times” "
         "(0.250).",
-        "To match lead, near needs 1.4 times, next needs 2.2 times and 1 would need over 4 times as many "
-        "patients.",
+        "To match lead, near needs 1.4 times, next needs 2.2 times and 1 rival would need over 4 times as "
+        "many patients.",
         "Where treatment does nothing, lead invents the smallest effect, 5.0% of the outcome's range.",
     ]
     result.write(tmp_path)
