@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -101,8 +102,7 @@ def export_study(
     Returns
     -------
     DataFrame
-        The contents of ``draws.csv``: ``scenario, replicate, seed, estimand, horizon, curve_step``, and the
-        paths of the ``data``, ``rules`` and ``truth`` files within `out`.
+        The contents of ``draws.csv``, with paths that start from `out`.
 
     Examples
     --------
@@ -119,11 +119,11 @@ def export_study(
         each.record.name: f"{number}-" + re.sub(r"\W+", "-", each.record.name, flags=re.ASCII)[:60].strip("-")
         for number, each in enumerate(planned, start=1)
     }
-    manifest = make_manifest(chosen, project, planned, "")
-    first = Draws(planned, manifest.model_copy(update={"replicates": 1}), project).checked(progress)
+    checked = Draws(planned, make_manifest(chosen, project, planned, ""), project).checked(progress)
+    first = list(itertools.islice(checked, len(planned)))
     _require_size(chosen.replicates * sum(draw.draw.data.X.size for _, draw in first if draw))
     index = []
-    for entry, draw in Draws(planned, manifest, project).checked(progress):
+    for entry, draw in itertools.chain(first, checked):
         if draw:
             index.append(_write_draw(draw, out, f"{folders[entry.scenario]}/{entry.replicate}"))
         elif progress:

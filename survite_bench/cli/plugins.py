@@ -38,13 +38,8 @@ def list_plugins() -> None:
         heading: [(plugin.name, plugin.summary or f"From {plugin.origin}") for plugin in discover(kind)]
         for kind, heading in _HEADINGS.items()
     }
-    sections["Studies"] = [
-        (
-            titled(name),
-            tomllib.loads(path.read_text(encoding="utf-8"))["description"].partition(". ")[0].rstrip("."),
-        )
-        for name, path in STUDIES.items()
-    ]
+    studies = {name: tomllib.loads(path.read_text("utf-8"))["description"] for name, path in STUDIES.items()}
+    sections["Studies"] = [(titled(name), text.split(". ")[0].rstrip(".")) for name, text in studies.items()]
     width = max(len(name) for rows in sections.values() for name, _ in rows)
     for heading, rows in sections.items():
         typer.secho(heading, bold=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -41,36 +42,21 @@ def run(
     dry_run: Annotated[bool, Option("--dry-run", help="Check the study and count its cells.")] = False,
 ) -> None:
     """Run or resume a study, and write its report. Exits 1 if a cell failed."""
+    options = dict(locals())  # Each flag is a keyword of the function.
+
     from survite_bench.runner import api, console
 
-    options: dict[str, Any] = {
-        "methods": methods,
-        "scenarios": scenarios,
-        "refit": refit,
-        "replicates": replicates,
-        "jobs": jobs,
-        "against": against,
-        "focus": focus,
-        "scheduler": scheduler,
-        "shard": shard,
-        "retry_failed": retry_failed,
-        "in_process": in_process,
-    }
-    if dry_run:
-        typer.echo(api.count(study, out, **options))
+    if options.pop("dry_run"):
+        typer.echo(api.count(**options))
         return
     try:
-        result = api.run(study, out, **options)
+        result = api.run(**options)
     except KeyboardInterrupt:
         console.say("Interrupted. Finished cells are stored, and the same command resumes.")
         raise typer.Exit(130) from None
     _show(result)
     fitted_here = [method.label for method in result.record.manifest.methods if not method.borrowed]
-    if (
-        not result.scores.loc[result.scores["method"].isin(fitted_here), "status"]
-        .isin(["ok", "skipped"])
-        .all()
-    ):
+    if set(result.scores.loc[result.scores["method"].isin(fitted_here), "status"]) - {"ok", "skipped"}:
         console.say("Some cells failed. --retry-failed fits them again, as does an edit to the method.")
         raise typer.Exit(1)
 
@@ -142,17 +128,15 @@ def score(
     decimal: Annotated[str | None, Option(metavar="MARK", help="'.' or ',', if it is in doubt.")] = None,
 ) -> None:
     """Score predictions that were made elsewhere for an exported study, and write the report."""
+    options = dict(locals())
+
     from survite_bench.runner import outside
 
-    options: dict[str, Any] = {"against": against, "scenarios": scenarios, "replicates": replicates}
-    options |= {"uses_prior": uses_prior, "tuning_trials": tuning_trials, "sheet": sheet, "decimal": decimal}
-    _show(outside.score(study, file, name, out, **options))
+    _show(outside.score(predictions=options.pop("file"), **options))
 
 
 def parse_params(pairs: list[str] | None) -> dict[str, Any]:
     """Read NAME=VALUE pairs. A value is read as in a study file, or else is plain text."""
-    import tomllib
-
     params = {}
     for pair in pairs or ():
         name, equals, value = pair.partition("=")

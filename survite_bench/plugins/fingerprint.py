@@ -91,12 +91,15 @@ def any_edited(files: Iterable[str | Path]) -> bool:
 @lru_cache(maxsize=20_000)
 def is_users(file: str) -> bool:
     """Say whether a path is the user's own: not this package's, a library's, the system's or a cache."""
-    path = Path(file)
-    if path.suffix in (".pyc", ".nbi", ".nbc") or any(
-        each == PACKAGE or each in _libraries() for each in (path, *path.parents)
-    ):
+    inside = file + os.sep
+    if file.endswith((".pyc", ".nbi", ".nbc")) or inside.startswith(_installed()):
         return False
-    return "site-packages" in path.parts or not any(map(path.is_relative_to, _SYSTEM))
+    return "site-packages" in file or not inside.startswith(tuple(each + os.sep for each in _SYSTEM))
+
+
+@cache
+def _installed() -> tuple[str, ...]:
+    return tuple(f"{each}{os.sep}" for each in (PACKAGE, *_libraries()))
 
 
 @cache
@@ -122,9 +125,8 @@ def stored_name(source: str, project: Path) -> str:
             break
         if folder in SEARCH_PATH:
             return f"module:{path.relative_to(folder).as_posix()}"
-    return (
-        f"project:{Path(os.path.relpath(path, project) if path.drive == project.drive else path).as_posix()}"
-    )
+    relative = os.path.relpath(path, project) if path.drive == project.drive else path
+    return f"project:{Path(relative).as_posix()}"
 
 
 def current_code(project: Path) -> Callable[[Code], dict[str, str]]:
@@ -138,11 +140,6 @@ def current_code(project: Path) -> Callable[[Code], dict[str, str]]:
         return next(filter(None, map(digest, places)), "")
 
     return lambda code: {name: look_up(name) for name in code}
-
-
-def versions(code: Code) -> dict[str, str]:
-    """Give the versions of the libraries in a record, by their names."""
-    return {name.removeprefix(LIBRARY): held for name, held in code.items() if name.startswith(LIBRARY)}
 
 
 def differences(first: Code, second: Code) -> list[str]:

@@ -61,6 +61,10 @@ class Plugin:
             )
         return found
 
+    def summary_of(self, loaded: Any) -> str:
+        """Give its line in the list of built-ins, or else the first line of its docstring."""
+        return self.summary or (loaded.__doc__ or "").strip().partition("\n")[0].rstrip(".")
+
     def companions(self) -> list[Path]:
         """List a drop-in's file and those of the same stem, such as an R script, which belong to it."""
         if self.path is None:
@@ -89,11 +93,8 @@ def discover(kind: Kind, project: Path | None = None) -> list[Plugin]:
         Plugin(kind, name, "built in", summary, f"survite_bench.{target}")
         for name, (target, summary) in _BUILT_IN[kind].items()
     ]
-    installed = tuple(
-        (each, Path(each).stat().st_mtime_ns)
-        for each in sys.path
-        if Path(each).is_absolute() and Path(each).is_dir()
-    )
+    folders = [Path(each) for each in sys.path if Path(each).is_absolute()]
+    installed = tuple((each, each.stat().st_mtime_ns) for each in folders if each.is_dir())
     for entry in _entry_points(installed).select(group=f"survite_bench.{kind}s"):
         package = entry.dist.name if entry.dist else entry.module
         plugins.append(Plugin(kind, entry.name, f"package {package}", target=entry.value))
@@ -102,7 +103,7 @@ def discover(kind: Kind, project: Path | None = None) -> list[Plugin]:
 
 
 @lru_cache(maxsize=1)
-def _entry_points(folders: tuple[tuple[str, int], ...]) -> Any:
+def _entry_points(folders: tuple[tuple[Path, int], ...]) -> Any:
     """They are slow to read, and change only with the folders on Python's path."""
     return entry_points()
 

@@ -20,6 +20,7 @@ from typing import Any
 
 from survite_bench.plugins.fingerprint import digest, is_users, stored_name
 from survite_bench.plugins.loader import own_modules, user_modules
+from survite_bench.plugins.registry import Plugin
 
 # The events that name a path, with its place among their arguments.
 _READS = {"open": 0, "os.listdir": 0, "os.scandir": 0, "subprocess.Popen": 1, "os.system": 0}
@@ -40,20 +41,24 @@ _in_hook = threading.local()
 
 
 @contextmanager
-def recording(run: str, plugin: Hashable, project: Path, *files: Path) -> Iterator[dict[str, str]]:
-    """Yield a record that is filled, as the block ends, with `files` and all that the plugin has read."""
+def recording(run: str, plugin: Plugin, project: Path, params: dict[str, Any]) -> Iterator[dict[str, str]]:
+    """Yield a record that is filled, as the block ends, with the user's files that the plugin has used."""
+    code: dict[str, str] = {}
+    # Another program or a native library may read these, which raises no event in this process.
+    named = [each for each in params.values() if isinstance(each, str) and os.path.isfile(each)]  # noqa: PTH113
+    if plugin.origin == "built in" and not named:
+        yield code
+        return
     _install_hook()
-    usage, code = _usages(run).setdefault(plugin, _Usage()), dict[str, str]()
+    usage = _usages(run).setdefault((plugin, repr(params)), _Usage())
     with own_modules(project, usage.modules):
         _recording.append(usage)
         try:
             yield code
         finally:
             _recording.pop()
-            modules = filter(os.path.isfile, user_modules().values())
-            for file, held in (
-                {str(each): digest(each) for each in (*modules, *files)} | usage.inputs
-            ).items():
+            files = [*filter(os.path.isfile, user_modules().values()), *map(str, plugin.companions()), *named]
+            for file, held in ({file: digest(file) for file in files} | usage.inputs).items():
                 path = Path(file).absolute()
                 if usage.outputs.isdisjoint((path, *path.parents)):
                     code[stored_name(file, project)] = held

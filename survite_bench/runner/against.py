@@ -5,20 +5,17 @@ from __future__ import annotations
 import shutil
 from collections import defaultdict
 from collections.abc import Collection
-from functools import cached_property
 from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from survite_bench.core.errors import InputError, option
 from survite_bench.plugins.fingerprint import LIBRARY, OURS, current_code, differences
 from survite_bench.runner import matching
 from survite_bench.runner.options import Options
-from survite_bench.runner.packed import Packed
+from survite_bench.runner.packed import unpack
 from survite_bench.runner.score import stored_draws
-from survite_bench.runner.store import Entry, PlannedDraw, Store, digest_parts
-from survite_bench.runner.tables import PREDICTIONS, locate, read_record
+from survite_bench.runner.store import PlannedDraw, Store, digest_parts
+from survite_bench.runner.tables import locate, read_record
 from survite_bench.studies.record import TIMINGS, Manifest, MethodRecord
 from survite_bench.studies.study import Study
 
@@ -51,7 +48,8 @@ class Earlier:
         theirs = self._rows[row.label]
         if not row.is_same_row(theirs):
             return "the earlier run had other settings"
-        if (row.version, row.tuning_version) != (theirs.version, theirs.tuning_version):
+        is_loaded = row.is_selector or row.code
+        if is_loaded and (row.version, row.tuning_version) != (theirs.version, theirs.tuning_version):
             return "the earlier run had another version"
         if not (theirs.code or self.manifest.published or theirs.borrowed):
             return "the earlier run did not record its code"
@@ -61,20 +59,28 @@ class Earlier:
 
     def require_same_methods(self, listed: list[MethodRecord], fitted: Collection[str]) -> None:
         """Raise if a label of the study would show the scores of other parameters or of an edited plugin."""
-        known = self._candidates | self._rows
-        for row in [row for row in listed if row.label in known and row.label not in fitted]:
-            theirs = known[row.label]
-            changed = differences(theirs.code, self._current(theirs.code))
-            if not row.is_same_method(theirs):
-                problem = "other settings than this study gives it"
-            elif edited := [name for name in changed if not name.startswith((LIBRARY, OURS))]:
-                problem = f"another version of {matching.shown(edited)}"
-            else:
-                continue
-            raise InputError(
-                f"The earlier run scored {row.label!r} with {problem}. Fit it again with "
-                f"{option('methods', [row.label])}, or give it another label in the study."
-            )
+        for row in [row for row in listed if row.label in self and row.label not in fitted]:
+            if problem := self._difference(row, self._rows[row.label]):
+                raise InputError(
+                    f"The earlier run scored {row.label!r} with {problem}. Fit it again with "
+                    f"{option('methods', [row.label])}, or give it another label in the study."
+                )
+
+    def require_same_pools(self, pooled: list[MethodRecord], refit: Collection[str]) -> None:
+        """Raise if our selectors would choose among other fits than the borrowed ones did."""
+        for row in [row for row in pooled if row.label in self._candidates]:
+            if self._difference(row, self._candidates[row.label]) or row.label in refit:
+                raise InputError(
+                    f"The earlier run's selectors had another fit of {row.label!r}, so they cannot be "
+                    f"compared with these. Run the study without {option('against')}."
+                )
+
+    def _difference(self, row: MethodRecord, theirs: MethodRecord) -> str:
+        if not row.is_same_method(theirs):
+            return "other settings than this study gives it"
+        changed = differences(theirs.code, self._current(theirs.code))
+        edited = [name for name in changed if not name.startswith((LIBRARY, OURS))]
+        return f"another version of {matching.shown(edited)}" if edited else ""
 
     def require_same_scenarios(self, manifest: Manifest, may_add: bool = False) -> list[str]:
         """Raise unless the earlier run has our replicates and scenarios. With `may_add`, list new ones."""
@@ -87,9 +93,8 @@ class Earlier:
             elif may_add:
                 added.append(scenario.name)
             else:
-                title = self.manifest.title
                 raise InputError(
-                    f"The draws differ: the earlier run ({title}) has no scenario {scenario.name!r}."
+                    f"The earlier run, {self.manifest.title}, has no scenario {scenario.name!r}."
                 )
         if manifest.replicates > self.manifest.replicates:
             advice = option("replicates", self.manifest.replicates)
@@ -111,9 +116,7 @@ class Earlier:
         if not matching.is_same_machine(manifest, self.manifest):
             scores = scores.drop(columns=TIMINGS)
         rows: defaultdict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
-        measured_by = {
-            metric.name: metric.fingerprint for metric in self.manifest.metrics if metric.fingerprint
-        }
+        measured_by = {each.name: each.fingerprint for each in self.manifest.metrics if each.fingerprint}
         for row in scores.to_dict("records"):
             row |= {"measured_by": measured_by} if measured_by else {}
             rows[row.pop("scenario"), row.pop("replicate")][row.pop("method")] = row
@@ -129,28 +132,27 @@ class Earlier:
             matching.require_same_draw(planned.profile, draws[place], *place)
             planned.borrowed = rows[place]
 
-    def has_candidate(self, row: MethodRecord) -> bool:
-        """Say whether the earlier run kept what a selector needs of this candidate of a pool."""
-        is_kept = self._store.cells.is_dir() or (self.folder / PREDICTIONS).exists()
-        return is_kept and row.withhold_validation and row.label in self._candidates
+    def kept_candidates(self, pooled: list[MethodRecord]) -> dict[str, MethodRecord]:
+        """Give the earlier run's records of these candidates, by label, if it kept their predictions."""
+        if not (self._store.cells.is_dir() or self._store.packed.exists()):
+            return {}
+        kept = [self._candidates[row.label] for row in pooled if row.label in self._candidates]
+        return {row.label: row.model_copy(update={"borrowed": True}) for row in kept}
 
     def copy_predictions(self, manifest: Manifest, plan: list[PlannedDraw], store: Store) -> None:
         """Bring along the published predictions, and store the borrowed candidates' as cells of the plan."""
-        if (self.folder / PREDICTIONS).exists():
-            store.cells.mkdir(exist_ok=True)
-            shutil.copyfile(self.folder / PREDICTIONS, store.borrowed)
-        labels = {row.label for row in manifest.candidates if row.borrowed}
-        for planned in plan if labels else ():
-            for label, cell in self._cells.get((planned.scenario, planned.replicate), {}).items():
+        theirs, has_cells = self._store, self._store.cells.is_dir()
+        if not has_cells and theirs.packed.exists():
+            shutil.copyfile(theirs.packed, store.packed)
+        if not (labels := {row.label for row in manifest.candidates if row.borrowed}):
+            return
+        if has_cells:
+            stored = stored_draws(theirs.read_plan(self.manifest), theirs)
+            draws = {(scenario, replicate): cells for scenario, replicate, _, cells in stored}
+        else:
+            draws = unpack(theirs)
+        for planned in plan:
+            for label, cell in draws.get((planned.scenario, planned.replicate), {}).items():
                 if label in labels:
-                    planned.cells[label] = key = digest_parts("borrowed", *cell.arrays.values())
+                    planned.cells[label] = key = digest_parts("borrowed", label, *cell.arrays.values())
                     store.write(key, cell)
-
-    @cached_property
-    def _cells(self) -> dict[tuple[str, int], dict[str, Entry]]:
-        if self._store.cells.is_dir():
-            draws = stored_draws(self._store.read_plan(self.manifest), self._store)
-            return {(scenario, replicate): cells for scenario, replicate, _, cells in draws}
-        published = Packed(pd.read_parquet(self.folder / PREDICTIONS))
-        places = self._record.draws[["scenario", "replicate"]].itertuples(index=False, name=None)
-        return {place: published.cells(*place) for place in places}

@@ -5,13 +5,13 @@ from __future__ import annotations
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from survite_bench.core.errors import InputError, option
+from survite_bench.plugins.builtin import METHODS
 from survite_bench.plugins.loader import own_modules
 from survite_bench.plugins.registry import discover
 from survite_bench.processes.machine import default_jobs
@@ -24,7 +24,6 @@ from survite_bench.runner.options import Options
 from survite_bench.runner.plan import make_manifest, plan_scenarios
 from survite_bench.runner.rows import Rows
 from survite_bench.runner.score import score
-from survite_bench.runner.select import select
 from survite_bench.runner.store import Store
 from survite_bench.runner.survey import Draws
 from survite_bench.runner.tables import locate, read_record, write_result
@@ -75,23 +74,24 @@ def run(study: str | Path | Study, out: str | Path | None = None, **options: Any
     >>> list(result.scores["method"])
     ['cox', 'oracle', 'constant', 'zero']
     """
-    chosen = Options(out=None if out is None else Path(out), **options)
+    chosen = Options(out=out, **options)
     with ExitStack() as lock:
-        with _prepared(study, chosen) as prepared:
-            store, rows, manifest = prepared.store, prepared.rows, prepared.rows.manifest
-            lock.enter_context(store.writing())
-            work, counts = prepared.survey(chosen, keep_truth=True)
+        with _surveyed(study, chosen, lock) as (rows, draws, work):
+            manifest, store, counts = rows.manifest, work.store, work.find_missing(chosen.retry_failed)
             work.discard_refitted()
-            store.borrowed.unlink(missing_ok=True)
+            store.clear_borrowed()
             if rows.earlier:
                 rows.earlier.copy_predictions(manifest, work.plan, store)
             store.write_plan(manifest, work.plan)
             if chosen.progress:
                 console.say(f"{manifest.title} has {counts}")
             with console.progress_bar(counts.fits, chosen.progress) as advance:
-                work.fit(prepared.draws, rows.backend, advance)
+                work.fit(draws, rows.backend, advance)
             if any(row.is_selector and not row.borrowed for row in manifest.methods):
-                select(manifest, work.plan, prepared.draws, store, rows.settings, chosen.progress)
+                # It loads scikit-learn, which most runs need only in their workers.
+                from survite_bench.runner.select import select
+
+                select(manifest, work, draws, chosen.progress)
                 store.write_plan(manifest, work.plan)
         record = score(manifest, work.plan, store, rows.settings.project, chosen.progress)
         result = write_result(record, store.folder)
@@ -102,9 +102,9 @@ def run(study: str | Path | Study, out: str | Path | None = None, **options: Any
 
 def count(study: str | Path | Study, out: str | Path | None = None, **options: Any) -> Counts:
     """Check a study as `run` would, and count its cells. Nothing is fitted or written."""
-    chosen = Options(out=None if out is None else Path(out), **options)
-    with _prepared(study, chosen) as prepared:
-        return prepared.survey(chosen, keep_truth=False)[1]
+    chosen = Options(out=out, **options)
+    with _surveyed(study, chosen) as (_, _, work):
+        return work.find_missing(chosen.retry_failed)
 
 
 def load(folder: str | Path, metric: str | None = None) -> RunResult:
@@ -136,66 +136,59 @@ def rebuild(
     manifests = [store.read_manifest() for store in stores]
     is_published = stores[0].folder != Path(folders[0])
     target = Store(Path(out or (f"runs/published-{manifests[0].study}" if is_published else folders[0])))
-    metrics = [metric] if metric else []
-    if len(stores) == 1 and not stores[0].cells.is_dir():
-        held = target.manifest()
-        if held and (target.cells.is_dir() or held.plan != manifests[0].plan):
-            raise InputError(f"{target.folder} holds another run. Choose a new or empty folder.")
-        record = read_record(stores[0].folder, metrics)
-        _set_focus(record.manifest, focus)
-        with target.writing():
-            return write_result(record, target.folder, metric)
-    if target not in stores and target.manifest():
+    has_cells, held = len(stores) > 1 or stores[0].cells.is_dir(), target.manifest()
+    if held and not has_cells and (target.cells.is_dir() or held.plan != manifests[0].plan):
+        raise InputError(f"{target.folder} holds another run. Choose a new or empty folder.")
+    if held and has_cells and target not in stores:
         stores.insert(0, target)
     with target.writing():
-        if stores != [target]:
+        if has_cells and stores != [target]:
             merge(stores, target)
-        record = read_record(target.folder, metrics, scored_in=[store.folder for store in stores])
+        source, metrics = target if has_cells else stores[0], [metric] if metric else []
+        record = read_record(source.folder, metrics, scored_in=[store.folder for store in stores])
         _set_focus(record.manifest, focus)
         return write_result(record, target.folder, metric)
 
 
-@dataclass(frozen=True)
-class _Prepared:
-    rows: Rows
-    draws: Draws
-    store: Store
-    refit: set[str]
-
-    def survey(self, options: Options, keep_truth: bool) -> tuple[Work, Counts]:
-        rows, plan = self.rows, self.draws.survey(self.store, options.progress, keep_truth)
-        if rows.earlier:
-            rows.earlier.add_scores(rows.manifest, plan, rows.borrowed)
-        _set_focus(rows.manifest, options.focus)
-        work = Work(plan, rows.fits, rows.settings, self.store, self.refit)
-        return work, work.find_missing(options.retry_failed)
-
-
 @contextmanager
-def _prepared(given: str | Path | Study, options: Options) -> Iterator[_Prepared]:
-    """Resolve and check the study, cheapest checks first, and start the workers."""
+def _surveyed(
+    given: str | Path | Study, options: Options, lock: ExitStack | None = None
+) -> Iterator[tuple[Rows, Draws, Work]]:
+    """Check the study, cheapest checks first, and make its draws. Only with a `lock` is anything written."""
     whole, project = load_study(given)
     installed = [each.name for each in discover("selector" if whole.pools else "method", project)]
     study = whole.overriding(options.methods, options.replicates, installed)
     chosen, project = study.rows(), project.resolve()
     refit = _named("method to refit:", options.refit, chosen + whole.pooled())
+    refit |= {row.control().label for row in chosen if row.label in refit}
     with own_modules(project, {}), threadpool_limits(1):
         earlier = None if options.against is None else Earlier(study, project, options)
-        added = [row.label for row in chosen if earlier and (options.methods or not earlier.has(row))]
-        store = Store(options.folder(study.name, added or ["against"] * bool(earlier)))
+        added = [row for row in chosen if not earlier or options.methods or not earlier.has(row)]
+        suffixes = [row.label for row in added] or ["against"]
+        store = Store(options.folder(study.name, suffixes if earlier else []))
         store.require_resumable(earlier.folder if earlier else None)
+        before = None if refit else store.manifest()
         jobs = None if options.scheduler else options.jobs or default_jobs(study.threads)
         limits = study.timeout, study.memory_gb, study.threads, study.device
         settings = Settings(uuid.uuid4().hex, project, *limits, jobs)
-        scenarios = plan_scenarios(study, project, options.scenarios, options.progress)
-        manifest = make_manifest(study, project, scenarios, options.command("run", given))
-        with _backend(options, settings) as backend:
-            rows = Rows(whole, manifest, settings, backend, None if refit else store.manifest(), earlier)
+        # A folder's later runs may need no worker.
+        expected = [row for row in added if not (before or row.is_selector)]
+        with _backend(options, settings, study, expected) as backend:
+            scenarios = plan_scenarios(study, project, options.scenarios, options.progress)
+            manifest = make_manifest(study, project, scenarios, options.command("run", given))
+            rows = Rows(whole, manifest, settings, backend, before, earlier, refit)
             if earlier and options.methods is None:
-                rows.add_unscored(refit, console.say if options.progress else lambda text: None)
+                rows.add_unscored(earlier, console.say if options.progress else lambda text: None)
             else:
                 rows.add_named(chosen)
-            yield _Prepared(rows, Draws(scenarios, manifest, project, options.shard), store, refit)
+            if lock:
+                lock.enter_context(store.writing())
+            draws = Draws(scenarios, manifest, project, options.shard)
+            plan = draws.survey(store, options.progress, keep_truth=bool(lock))
+            if earlier:
+                earlier.add_scores(manifest, plan, rows.partly_borrowed)
+            _set_focus(manifest, options.focus)
+            yield rows, draws, Work(plan, list(rows.fits.values()), settings, store, refit)
 
 
 def _set_focus(manifest: Manifest, names: str | list[str] | None) -> None:
@@ -212,11 +205,17 @@ def _named(
     return {label for label, each in known.items() if chosen.intersection(each)}
 
 
-def _backend(options: Options, settings: Settings) -> AbstractContextManager[backends.Backend]:
+def _backend(
+    options: Options, settings: Settings, study: Study, expected: list[MethodRecord]
+) -> AbstractContextManager[backends.Backend]:
+    """Local workers import the `expected` rows' libraries while this process loads and checks the data."""
     if options.scheduler and options.in_process:
         raise InputError(f"Choose one of {option('scheduler')} and {option('in_process')}.")
     if options.scheduler:
         return backends.cluster(settings.run, options.scheduler, console.say)
     if options.in_process:
         return backends.in_process()
-    return backends.local(settings.run, settings.workers or 1)
+    jobs, cells = settings.workers or 1, len(expected) * len(study.scenarios) * study.replicates
+    targets = [METHODS[row.name][0] for row in expected if row.name in METHODS]
+    modules = [f"survite_bench.{target.partition(':')[0]}" for target in targets]
+    return backends.local(settings.run, jobs, settings.threads, min(jobs, cells), modules)

@@ -57,9 +57,7 @@ class Work:
                 if cell and (key in forced or self._current(cell.metadata["code"]) != cell.metadata["code"]):
                     outdated[key], cell = cell.metadata["run"], None
                 (stored if self._is_final(cell, retry_failed) else self._needed).add(key)
-            planned.outdated = {
-                label: outdated[key] for label, key in planned.cells.items() if key in outdated
-            }
+            planned.outdated = {row: outdated[key] for row, key in planned.cells.items() if key in outdated}
         keys = [key for planned in self.plan for key in planned.cells.values()]
         return Counts(len(keys), sum(key in stored for key in keys), len(self._needed))
 
@@ -70,9 +68,8 @@ class Work:
         """
         if cell is None or cell.metadata["status"] == "skipped" or not cell.metadata["code"]:
             return False
-        return cell.metadata["status"] == "ok" or (
-            not retry_failed and cell.metadata["limits"] == self._limits
-        )
+        would_fail_again = not retry_failed and cell.metadata["limits"] == self._limits
+        return cell.metadata["status"] == "ok" or would_fail_again
 
     def discard_refitted(self) -> None:
         """Delete the cells that are to be refitted, so that no later run can take them for current."""

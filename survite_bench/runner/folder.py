@@ -16,13 +16,15 @@ from survite_bench.core.errors import InputError, listing
 from survite_bench.io.folders import require_writable
 from survite_bench.plugins.fingerprint import LIBRARY, OURS
 from survite_bench.runner import matching
-from survite_bench.runner.packed import COLUMNS, pack
+from survite_bench.runner.packed import COLUMNS, pack, read_packed
 from survite_bench.runner.score import covariates, stored_draws
 from survite_bench.runner.store import Store
-from survite_bench.runner.tables import PREDICTIONS, TABLES, locate, read_record, write_parquet
+from survite_bench.runner.tables import TABLES, locate, read_record, write_parquet
 from survite_bench.studies.builtin import PUBLISHED
 from survite_bench.studies.record import CELL, TIMINGS, Manifest, MethodRecord, RunRecord, ScenarioRecord
 from survite_bench.studies.study import load_study
+
+_UNPUBLISHED = f"^{OURS}|^{LIBRARY}|:[.][.]|:/"
 
 
 def publish(run: str | Path, out: str | Path, predictions: bool = True) -> list[Path]:
@@ -39,18 +41,14 @@ def publish(run: str | Path, out: str | Path, predictions: bool = True) -> list[
     """
     record, out = read_record(folder := locate(run)), Path(out)
     files = {key: out / f"{name}.parquet" for key, name in TABLES.items()}
-    paths = [out / "manifest.json", *files.values(), out / PREDICTIONS]
+    paths = [out / "manifest.json", *files.values(), out / "predictions.parquet"]
     require_writable(out, "a published run", owned=[path.name for path in paths] * files["scores"].exists())
     if record.missing_cells:
         raise InputError(f"{run} is unfinished: {record.missing_cells} of its cells have not run.")
     packed = [_packed(Store(folder), record.manifest)] if predictions else []
     if (earlier := Store(out).manifest()) and _borrows_from(record.manifest, earlier):
-        if paths[-1].exists():
-            theirs, fitted = (
-                pd.read_parquet(paths[-1]),
-                [row.label for row in record.manifest.methods if not row.borrowed],
-            )
-            packed.insert(0, theirs[~theirs["method"].isin(fitted)])
+        fitted = [row.label for row in record.manifest.methods if not row.borrowed]
+        packed.insert(0, (theirs := read_packed(Store(out)))[~theirs["method"].isin(fitted)])
         record = _extended(read_record(out), record)
     manifest = record.manifest.model_copy(update={"published": True, "focus": [], "drawn_with": {}})
     manifest.versions["survite-bench"] = __version__
@@ -58,11 +56,7 @@ def publish(run: str | Path, out: str | Path, predictions: bool = True) -> list[
     for row in rows:
         # A row that ships is known by its version alone. A user's own also keeps the digests of their files.
         users = {} if out.resolve().is_relative_to(PUBLISHED) else row.code
-        row.code = {
-            name: held
-            for name, held in users.items()
-            if not re.search(f"^{OURS}|^{LIBRARY}|:[.][.]|:/", name)
-        }
+        row.code = {name: held for name, held in users.items() if not re.search(_UNPUBLISHED, name)}
     record = replace(record, scores=record.scores.assign(traceback=""))
     for key, path in files.items():
         write_parquet(getattr(record, key), path)
@@ -75,8 +69,7 @@ def publish(run: str | Path, out: str | Path, predictions: bool = True) -> list[
 
 def _packed(store: Store, manifest: Manifest) -> pd.DataFrame:
     if not store.cells.is_dir():
-        path = store.folder / PREDICTIONS
-        return pd.read_parquet(path) if path.exists() else pd.DataFrame(columns=COLUMNS)
+        return read_packed(store)
     candidates = {row.label for row in manifest.candidates if row.withhold_validation}
     rows = [
         row
@@ -101,9 +94,8 @@ def _extended(published: RunRecord, run: RunRecord) -> RunRecord:
     _require_same_draws(published, run)
     old, new = published.manifest, run.manifest
     rows = {row.label: row for row in old.methods}
-    if changed := [
-        row.label for row in new.methods if row.borrowed and row.fingerprint != rows[row.label].fingerprint
-    ]:
+    borrowed = [row for row in new.methods if row.borrowed]
+    if changed := [row.label for row in borrowed if row.fingerprint != rows[row.label].fingerprint]:
         raise InputError(
             f"The run borrowed other scores of {listing(changed)} than the published ones. Run its command "
             "again, which refits nothing, and then publish it."

@@ -9,8 +9,8 @@ import pandas as pd
 from survite_bench.core.errors import InputError
 from survite_bench.plugins.fingerprint import differences
 from survite_bench.runner import matching
+from survite_bench.runner.packed import read_packed
 from survite_bench.runner.plan import require_one_kind
-from survite_bench.runner.score import borrowed_predictions
 from survite_bench.runner.store import PlannedDraw, Store, digest_parts
 from survite_bench.runner.tables import write_parquet
 from survite_bench.studies.record import CELL, Manifest, MethodRecord
@@ -21,16 +21,17 @@ _Place = tuple[str, int]
 def merge(stores: list[Store], target: Store) -> None:
     """Copy the runs' cells into `target`, and write one plan that lists them all.
 
-    Nothing is written until every check has passed. Of two cells for one place, a successful one is kept,
-    and so it is in place of a borrowed score.
+    Nothing is written until every check has passed. Of two cells for one place, a row's is preferred to a
+    mere candidate's, and then a successful one. A row's successful cell also replaces a borrowed score.
     """
     stores = sorted(stores, key=lambda store: store != target)
     manifests = [store.read_manifest() for store in stores]
     draws: dict[_Place, PlannedDraw] = {}
     truths: dict[_Place, tuple[Store, str]] = {}
-    cells: dict[tuple[_Place, str], tuple[Store, str, bool]] = {}
+    cells: dict[tuple[_Place, str], tuple[Store, str, tuple[bool, bool]]] = {}
     for store, manifest in zip(stores, manifests, strict=True):
         methods = {method.label: method for method in (*manifest.candidates, *manifest.methods)}
+        rows = {method.label for method in manifest.methods}
         for planned in store.read_plan(manifest):
             place = planned.scenario, planned.replicate
             kept = draws.setdefault(place, planned.model_copy(update={"cells": {}, "outdated": {}}))
@@ -41,13 +42,15 @@ def merge(stores: list[Store], target: Store) -> None:
             for label, key in planned.cells.items():
                 if cell := store.cell(planned, label):
                     methods[label].code |= cell.metadata.get("code", {})
-                    is_ok = cell.metadata["status"] == "ok"
-                    if (place, label) not in cells or is_ok > cells[place, label][2]:
-                        cells[place, label] = store, key, is_ok
+                    is_scored = label in rows and label not in planned.borrowed
+                    merit = is_scored, cell.metadata["status"] == "ok"
+                    if (place, label) not in cells or merit > cells[place, label][2]:
+                        cells[place, label] = store, key, merit
     merged = manifests[0].model_copy(deep=True)
     for manifest in manifests[1:]:
         _merge_manifest(merged, manifest)
     _merge_commands(merged, manifests)
+    target.cells.mkdir(exist_ok=True)
     # Two labels may hold two versions of one method, whose cells have one key.
     holders = {key: store for store, key, _ in cells.values() if store == target}
 
@@ -59,12 +62,12 @@ def merge(stores: list[Store], target: Store) -> None:
 
     for place, (store, key) in truths.items():
         draws[place].truth = copied(store, key)
-    for (place, label), (store, key, is_ok) in cells.items():
+    for (place, label), (store, key, merit) in cells.items():
         draws[place].cells[label] = copied(store, key)
-        if is_ok:
+        if all(merit):
             draws[place].borrowed.pop(label, None)
-    if published := [borrowed_predictions(store) for store in stores if store.borrowed.exists()]:
-        write_parquet(pd.concat(published).drop_duplicates([*CELL, "array"]), target.borrowed)
+    if published := [read_packed(store) for store in stores if store.packed.exists()]:
+        write_parquet(pd.concat(published).drop_duplicates([*CELL, "array"]), target.packed)
     target.write_plan(merged, list(draws.values()))
 
 
@@ -81,16 +84,15 @@ def _merge_manifest(merged: Manifest, other: Manifest) -> None:
                 "between these runs."
             )
         matching.require_same_draw(known.first_draw, scenario.first_draw, scenario.name, 0)
-    methods = {method.label: method for method in merged.methods}
-    for method in other.methods:
-        kept = methods.setdefault(method.label, method)
-        if kept is not method:
-            _require_same_fit(kept, method)
+    merged.scenarios = list(scenarios.values())
+    for ours, theirs in ((merged.methods, other.methods), (merged.candidates, other.candidates)):
+        known_rows = {row.label: row for row in ours}
+        ours += [row for row in theirs if row.label not in known_rows]
+        for kept, row in [(known_rows[row.label], row) for row in theirs if row.label in known_rows]:
+            _require_same_fit(kept, row)
             if (merged.threads, merged.device) != (other.threads, other.device):
-                raise InputError(f"These runs fitted {method.label!r} with different `threads` or `device`.")
-            kept.code, kept.borrowed = method.code | kept.code, kept.borrowed and method.borrowed
-    merged.scenarios, merged.methods = list(scenarios.values()), list(methods.values())
-    merged.candidates = list({row.label: row for row in other.candidates + merged.candidates}.values())
+                raise InputError(f"These runs fitted {row.label!r} with different `threads` or `device`.")
+            kept.code, kept.borrowed = row.code | kept.code, kept.borrowed and row.borrowed
     merged.focus, merged.drawn_with = list(dict.fromkeys(merged.focus + other.focus)), {}
     require_one_kind(merged.scenarios)
     merged.metrics = list({metric.name: metric for metric in merged.metrics + other.metrics}.values())
@@ -106,11 +108,8 @@ def _require_same_fit(ours: MethodRecord, theirs: MethodRecord) -> None:
         raise InputError(f"The label {ours.label!r} means different methods or tuning in these runs.")
     changed = differences(ours.code, theirs.code)
     # Rows of format 1 and outside predictions have only a fingerprint.
-    if (
-        changed
-        or ours.version != theirs.version
-        or (not (ours.code and theirs.code) and ours.fingerprint != theirs.fingerprint)
-    ):
+    is_other = not (ours.code and theirs.code) and ours.fingerprint != theirs.fingerprint
+    if changed or is_other or ours.version != theirs.version:
         detail = f": {matching.shown(changed)}" if changed else ""
         raise InputError(f"These runs used different code or library versions for {ours.label!r}{detail}.")
 

@@ -16,9 +16,8 @@ from survite_bench.studies.study import Name, Study
 
 
 def _as_shard(value: Any) -> tuple[int, int]:
-    found = re.fullmatch(
-        r"(\d+)/(\d+)", "/".join(map(str, value)) if isinstance(value, tuple) else str(value)
-    )
+    text = "/".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    found = re.fullmatch(r"(\d+)/(\d+)", text)
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         raise InputError(f"Give I/N with I from 1 to N, such as 2/8, not {value!r}.")
     return int(found[1]), int(found[2])
@@ -65,12 +64,8 @@ class Options(Config):
             return path.relative_to(home).as_posix() if path.is_relative_to(home) else path.name
 
         words = ["survite-bench", verb, *map(short, (study, *files)), *flags]
-        for flag, names in {
-            "--methods": self.methods,
-            "--scenarios": self.scenarios,
-            "--focus": self.focus,
-        }.items():
-            words += [flag, _joined(names)] if names else []
+        for name in ("methods", "scenarios", "focus"):
+            words += [f"--{name}", _joined(names)] if (names := getattr(self, name)) else []
         words += ["--replicates", str(self.replicates)] if self.replicates else []
         words += ["--against", short(self.against)] if self.against else []
         return shlex.join(words)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -76,19 +75,12 @@ def score(
     >>> bool(pehe["mine"] == pehe["zero"])
     True
     """
-    options = Options(
-        out=None if out is None else Path(out),
-        against=against,
-        scenarios=scenarios,
-        replicates=replicates,
-        progress=progress,
-    )
+    options = Options(out=out, against=against, scenarios=scenarios, replicates=replicates)
     whole, project = load_study(study)
     if whole.pools:
         raise InputError(f"The study {whole.name} ranks selectors, so it takes no outside predictions.")
-    settings: dict[str, Any] = dict(whole.overriding(replicates=replicates))
-    settings["methods"] = [{"name": "predictions", "label": name, "tuning_trials": tuning_trials}]
-    chosen, project = Study(**settings), project.resolve()
+    entry = {"name": "predictions", "label": name, "tuning_trials": tuning_trials}
+    chosen, project = whole.overriding(replicates=replicates).changed(methods=[entry]), project.resolve()
     (row,) = chosen.rows()
     row.uses_prior, row.summary = uses_prior, "Predictions that were made elsewhere"
     if isinstance(predictions, pd.DataFrame):
@@ -120,15 +112,15 @@ def score(
         checked = PredictionTable(table, name, manifest, known, most, from_file=table is not predictions)
         with store.writing():
             plan = []
-            for entry, draw in Draws(planned, manifest, project).checked(progress):
-                plan.append(entry)
+            for each, draw in Draws(planned, manifest, project).checked(progress):
+                plan.append(each)
                 if draw:
                     arrays = checked.arrays(draw)
-                    entry.cells = {name: digest_parts("outside", entry.truth, *arrays.values())}
-                    store.write(entry.truth, draw.stored_truth())
-                    store.write(entry.cells[name], Entry({"status": "ok"}, draw.to_store(arrays)))
+                    each.cells = {name: digest_parts("outside", each.truth, *arrays.values())}
+                    store.write(each.truth, draw.stored_truth())
+                    store.write(each.cells[name], Entry({"status": "ok"}, draw.to_store(arrays)))
             row.fingerprint = digest_of([each.cells for each in plan])
-            store.borrowed.unlink(missing_ok=True)
+            store.clear_borrowed()
             if earlier:
                 earlier.add_scores(manifest, plan)
                 earlier.copy_predictions(manifest, plan, store)

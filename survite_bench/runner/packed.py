@@ -6,13 +6,14 @@ each test row's patient. Survival curves are left out, since they are sixteen ti
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from survite_bench.runner.store import Entry
+from survite_bench.runner.store import Entry, Store
 from survite_bench.studies.record import CELL
 
 COLUMNS = [*CELL, "array", "centre", "scale", "values"]
@@ -37,33 +38,23 @@ def pack(
                 # Centring keeps small differences between patients, but would move an exact 0.
                 centre = float(values.mean()) if values.all() else 0.0
                 scale = float(np.abs(values - centre).max()) / 1000 or 1.0
-                yield (
-                    scenario,
-                    replicate,
-                    label,
-                    name,
-                    centre,
-                    scale,
-                    ((values - centre) / scale).astype("<f2").tobytes(),
-                )
+                halves = ((values - centre) / scale).astype("<f2").tobytes()
+                yield scenario, replicate, label, name, centre, scale, halves
 
 
-class Packed:
-    """A table of `pack`'s rows, from which cells are read back."""
+def read_packed(store: Store) -> pd.DataFrame:
+    """Read a folder's table of `pack`'s rows, which may be empty."""
+    return pd.read_parquet(store.packed) if store.packed.exists() else pd.DataFrame(columns=COLUMNS)
 
-    def __init__(self, table: pd.DataFrame) -> None:
-        self._draws: dict[tuple[str, int], list[Any]] = {}
-        for row in table[COLUMNS].itertuples(index=False, name=None):
-            self._draws.setdefault(row[:2], []).append(row[2:])
 
-    def cells(self, scenario: str, replicate: int) -> dict[str, Entry]:
-        """Give a draw's cells by their labels."""
-        rows = self._draws.get((scenario, replicate), [])
-        patient = next((np.frombuffer(row[-1], "<u4") for row in rows if not row[0]), None)
-        cells: dict[str, Entry] = {}
-        for label, name, centre, scale, values in [row for row in rows if row[0]]:
-            array = centre + scale * np.frombuffer(values, "<f2").astype(float)
-            array = array.reshape(-1, 2) if name == "interval" else array
-            cell = cells.setdefault(label, Entry({"status": "ok"}, {}))
-            cell.arrays[name] = array[patient] if name in _OF_TEST_ROWS else array
-        return cells
+def unpack(store: Store) -> defaultdict[tuple[str, int], dict[str, Entry]]:
+    """Give the cells of a folder's published predictions, by draw and label."""
+    table, draws = read_packed(store)[COLUMNS], defaultdict[tuple[str, int], dict[str, Entry]](dict)
+    rows = table.to_numpy().tolist()
+    patients = {(row[0], row[1]): np.frombuffer(row[-1], "<u4") for row in rows if not row[2]}
+    for scenario, replicate, label, name, centre, scale, halves in [row for row in rows if row[2]]:
+        array = centre + scale * np.frombuffer(halves, "<f2").astype(float)
+        array = array.reshape(-1, 2) if name == "interval" else array
+        cell = draws[scenario, replicate].setdefault(label, Entry({"status": "ok"}, {}))
+        cell.arrays[name] = array[patients[scenario, replicate]] if name in _OF_TEST_ROWS else array
+    return draws

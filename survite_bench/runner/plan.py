@@ -31,6 +31,7 @@ from survite_bench.studies.record import FORMAT_VERSION, Manifest, MethodRecord,
 from survite_bench.studies.study import Study, choose, with_dials
 
 _NO_RULES = digest_parts(PriorKnowledge().model_dump_json())
+_DECLARED = {"version", "tuning_version", "uses_prior", "mean_definition", "summary", "code"}
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,8 @@ class PlannedMethod:
 
     def job_for(self, task: Task) -> Job:
         """Give it a draw's task, with the rules that it may see."""
-        rules = (
-            PriorKnowledge() if self.record.withhold_prior else task.prior if self.record.uses_prior else None
-        )
+        rules = task.prior if self.record.uses_prior else None
+        rules = PriorKnowledge() if self.record.withhold_prior else rules
         return replace(self.job, task=replace(task, prior=rules))
 
 
@@ -95,9 +95,7 @@ def plan_scenarios(
         with blaming(f"Data set {scenario.dataset}"):
             dataset_class = plugin.load()
         fields = dataset_class.model_fields
-        files = {
-            key for key, field in fields.items() if Path in (field.annotation, *get_args(field.annotation))
-        }
+        files = {key for key, each in fields.items() if Path in (each.annotation, *get_args(each.annotation))}
         group = scenario.group
         if groups[group] > 1 and scenario.estimand is not None:
             group = f"{group}, {scenario.estimand.kind if scenario.own_horizon else scenario.estimand}"
@@ -163,68 +161,50 @@ def _at_horizon(estimand: Estimand, horizon: Any, group: str) -> Estimand:
     return estimand.at(horizon)
 
 
-def plan_methods(rows: Iterable[MethodRecord], settings: Settings) -> list[PlannedMethod]:
-    """Find each row's method, without importing it."""
-    bundles = cache(lambda name: tuple(pack(settings.project, name).items()))
-    planned = []
-    for row in rows:
-        plugin = find("method", row.name, settings.project)
-        files = bundles(row.name) if plugin.path and settings.workers is None else ()
-        job = Job(
-            plugin, row.params, settings, row.tuning_trials, files, row.competing, row.withhold_validation
-        )
-        planned.append(PlannedMethod(row, job))
-    return planned
-
-
 def describe_methods(
-    methods: list[PlannedMethod], backend: Backend, before: Manifest | None
-) -> list[PlannedMethod]:
-    """Import each method in a worker, where one that crashes on import costs only its own cells.
+    rows: list[MethodRecord], settings: Settings, backend: Backend, before: Manifest | None
+) -> dict[str, PlannedMethod]:
+    """Import each row's method in a worker, where one that crashes on import costs only its own cells.
 
     A row that the folder's last run described with today's code needs no import.
     """
-    current = current_code(methods[0].job.settings.project) if methods else dict
+    current = current_code(settings.project)
+    bundles = cache(lambda name: tuple(pack(settings.project, name).items()))
     known = [row for row in [*before.methods, *before.candidates] if not row.borrowed] if before else []
     known = [row for row in known if OURS in row.code and current(row.code) == row.code]
-    asked = [
-        next(filter(each.record.is_same_row, known), None) or backend.submit(each.job) for each in methods
+    jobs = []
+    for row in rows:
+        plugin = find("method", row.name, settings.project)
+        files = bundles(row.name) if plugin.path and settings.workers is None else ()
+        asked = row.tuning_trials, files, row.competing, row.withhold_validation
+        jobs.append(Job(plugin, row.params, settings, *asked))
+    answers = [
+        next(filter(row.is_same_row, known), None) or backend.submit(job)
+        for row, job in zip(rows, jobs, strict=True)
     ]
-    described = []
-    for method, answer in zip(methods, asked, strict=True):
+    described = {}
+    for row, job, answer in zip(rows, jobs, answers, strict=True):
+        found, unloadable = {}, None
         if isinstance(answer, MethodRecord):
-            found = answer.model_dump(
-                include={"version", "tuning_version", "uses_prior", "mean_definition", "summary", "code"}
-            )
+            found = answer.model_dump(include=_DECLARED)
         elif (outcome := answer.result()).status == "ok":
-            given_prior = outcome.details["uses_prior"] and not method.record.withhold_prior
-            found = outcome.details | {"uses_prior": given_prior, "code": outcome.code}
+            found = outcome.details | {"code": outcome.code}
+            found["uses_prior"] &= not row.withhold_prior
         elif outcome.details.get("input_error"):
             raise InputError(outcome.message)
         else:
-            described.append(replace(method, unloadable=outcome))
-            continue
-        described.append(replace(method, record=method.record.model_copy(update=found)))
+            unloadable = outcome
+        described[row.label] = PlannedMethod(row.model_copy(update=found), job, unloadable)
     return described
 
 
-def own_controls(methods: list[PlannedMethod], others: Iterable[MethodRecord]) -> list[PlannedMethod]:
-    """Make the control of each row that uses rules, unless it is among the `methods` or the `others`."""
-    rows, controls = [*others, *(method.record for method in methods)], []
-    for method in methods:
-        control = method.record.control()
-        if (
-            method.record.uses_prior
-            and not control.withhold_validation
-            and not any(map(control.is_same_row, rows))
-        ):
-            if control.label in [row.label for row in rows]:
-                raise InputError(
-                    f"{control.label!r} is the label of {method.record.label}'s control. Choose another."
-                )
-            rows.append(control)
-            controls.append(replace(method, record=control))
-    return controls
+def describe_selector(row: MethodRecord, project: Path) -> MethodRecord:
+    """Import a selector, and complete its row with its version and summary."""
+    plugin = find("selector", row.name, project)
+    with blaming(f"Selector {row.name}"):
+        selector = plugin.load()
+    declared = {"version": getattr(selector, "version", 1), "summary": plugin.summary_of(selector)}
+    return row.model_copy(update=declared)
 
 
 def built_in_metrics(scenario: ScenarioRecord) -> Collection[str]:
@@ -257,9 +237,7 @@ def make_manifest(study: Study, project: Path, scenarios: list[PlannedScenario],
     first = scenarios[0].record
     if first.is_trial and study.context:
         raise InputError(f'context = "{study.context}" shows results on simulations, not on real trials.')
-    shared: dict[str, Any] = study.model_dump(
-        include=set(Manifest.model_fields) - {"methods", "scenarios", "metrics"}
-    )
+    shared = set(Manifest.model_fields) - {"methods", "scenarios", "metrics"}
     return Manifest(
         study=study.name,
         command=command,
@@ -268,5 +246,5 @@ def make_manifest(study: Study, project: Path, scenarios: list[PlannedScenario],
         metrics=plan_metrics([*built_in_metrics(first), *study.metrics], project, first),
         versions={"survite-bench": __version__, "python": platform.python_version()},
         machine=describe_machine(),
-        **shared,
+        **study.model_dump(include=shared),
     )

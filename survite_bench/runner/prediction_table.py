@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import unicodedata
 
 import numpy as np
@@ -38,10 +39,8 @@ class PredictionTable:
         wanted = [scenario.name for scenario in manifest.scenarios]
         if "scenario" not in table and len(wanted) == 1:
             table = table.assign(scenario=wanted[0])
-        optional = [
-            name for group in (_INTERVAL, _CURVES) if table.columns.isin(group).any() for name in group
-        ]
-        columns = [*_COUNTS, "prediction", *optional]
+        groups = [group for group in (_INTERVAL, _CURVES) if table.columns.isin(group).any()]
+        columns = [*_COUNTS, "prediction", *itertools.chain(*groups)]
         if faulty := [name for name in ("scenario", *columns) if (table.columns == name).sum() != 1]:
             raise InputError(
                 f"The predictions need one column named {listing(faulty, 4)}. "
@@ -54,9 +53,9 @@ class PredictionTable:
                 f"but they go from 0 to {replicates - 1}."
             )
         names = _scenario_names(table["scenario"].astype(str), scenarios)
-        self._takes_positions = not from_file or "truth" in table
         if (table.columns == "truth").sum() == 1:
             numbers["truth"] = pd.to_numeric(table["truth"], errors="coerce")
+        self._takes_positions = not from_file or "truth" in numbers
         self._parts = dict(iter(numbers.groupby([names.to_numpy(), "replicate"])))
 
     def arrays(self, draw: Replicate) -> dict[str, Floats]:
@@ -91,9 +90,8 @@ class PredictionTable:
         table = table.iloc[given.get_indexer(test_rows)]
         if by_position and "truth" in table:
             true = draw.truth.arrays["effect"]
-            if not np.allclose(
-                table["truth"], true, atol=1e-4 * np.abs(np.nan_to_num(true)).max(), equal_nan=True
-            ):
+            tolerance = 1e-4 * np.abs(np.nan_to_num(true)).max()
+            if not np.allclose(table["truth"], true, atol=tolerance, equal_nan=True):
                 raise stale
         arrays = {"effect": table["prediction"].to_numpy()}
         if "lower" in table:

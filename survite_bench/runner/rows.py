@@ -8,17 +8,16 @@ from dataclasses import dataclass, field, replace
 from survite_bench.core.errors import InputError, listing, unknown
 from survite_bench.plugins.registry import discover
 from survite_bench.runner.against import Earlier
-from survite_bench.runner.plan import PlannedMethod, describe_methods, own_controls, plan_methods
-from survite_bench.runner.select import describe_selector
+from survite_bench.runner.plan import PlannedMethod, describe_methods, describe_selector
 from survite_bench.runner.workers.backends import Backend
 from survite_bench.runner.workers.job import Settings
 from survite_bench.studies.record import Manifest, MethodRecord
-from survite_bench.studies.study import REFERENCE_METHOD, Study
+from survite_bench.studies.study import Study
 
 
 @dataclass
 class Rows:
-    """Fills in a manifest's `methods`, `candidates` and `focus`, and lists what to fit for them.
+    """Fills in a manifest's `methods`, `candidates` and `focus`, and lists the `fits` that they need.
 
     `study` is the whole study, and `before` the manifest of the folder's last run.
     """
@@ -29,99 +28,90 @@ class Rows:
     backend: Backend
     before: Manifest | None
     earlier: Earlier | None
-    fits: list[PlannedMethod] = field(default_factory=list)
-    # The rows to borrow. By default, all of the earlier run's that are not fitted here.
-    borrowed: list[str] | None = None
+    refit: Collection[str]
+    fits: dict[str, PlannedMethod] = field(default_factory=dict)
+    # If the study adds scenarios to the earlier run's: the rows that are fitted on those, and else borrowed.
+    partly_borrowed: list[str] | None = None
 
     def add_named(self, rows: list[MethodRecord]) -> None:
         """Fit these rows, whatever the earlier run has."""
         if self.earlier:
-            self.earlier.require_same_methods(self.study.rows(), fitted=[row.label for row in rows])
-            self.earlier.require_same_scenarios(self.manifest)
             self.manifest.focus = [row.label for row in rows]
+            self.earlier.require_same_methods(self.study.rows(), fitted=self.manifest.focus)
+            self.earlier.require_same_scenarios(self.manifest)
         self._add(self._described(rows))
 
-    def add_unscored(self, refit: Collection[str], say: Callable[[str], None]) -> None:
-        """Fit the study's rows that the earlier run lacks, or scored with other settings or code.
-
-        If the study extends another with new scenarios, all its rows are fitted on those.
-        """
-        earlier, project = self.earlier, self.settings.project
-        assert earlier is not None
+    def add_unscored(self, earlier: Earlier, say: Callable[[str], None]) -> None:
+        """Fit the rows that the earlier run lacks or has outdated scores of, and all on any new scenarios."""
         new_scenarios = earlier.require_same_scenarios(self.manifest, may_add=bool(self.study.extends))
-        installed = {each.name for each in discover("method", project) + discover("selector", project)}
-        # A rival that is not installed has no code here that could differ.
-        rows = [
-            row for row in self.study.rows() if row.name in installed or new_scenarios or not earlier.has(row)
-        ]
-        rows = self._described(rows)
-        reasons = {row.label: earlier.why_outdated(row) for row in rows if row.label in earlier}
-        for method in self.fits:
-            if method.unloadable and earlier.has(method.record):
-                reasons[method.record.label] = ""
-        for row in rows:
-            if not reasons.get(row.label, True) and any(reasons.get(label, True) for label in row.candidates):
-                reasons[row.label] = "a candidate changed"
-        for reason in dict.fromkeys(filter(None, reasons.values())):
-            say(f"Fitting {listing(label for label in reasons if reasons[label] == reason)} again: {reason}.")
-        held = [label for label, reason in reasons.items() if not reason and label not in refit]
+        rows, project = self.study.rows(), self.settings.project
         self.manifest.focus = [row.label for row in rows if not earlier.has(row)]
-        self.fits = [
-            replace(each, scenarios=new_scenarios) if each.record.label in held else each
-            for each in self.fits
-        ]
-        self.borrowed = held if new_scenarios else None
-        self._add([row for row in rows if new_scenarios or row.label not in held])
+        if not new_scenarios:
+            # A rival that is not installed has no code here that could differ.
+            installed = {each.name for each in discover("method", project) + discover("selector", project)}
+            rows = [row for row in rows if row.name in installed or not earlier.has(row)]
+        rows = self._described(rows)
+        changed = {*self.manifest.focus, *self.refit}
+        reasons: dict[str, list[str]] = {}
+        for row in sorted(rows, key=lambda row: row.is_selector):
+            reason = "a candidate changed" if changed.intersection(row.candidates) else ""
+            if row.label in earlier and (reason := earlier.why_outdated(row) or reason):
+                changed.add(row.label)
+                reasons.setdefault(reason, []).append(row.label)
+        for reason, labels in reasons.items():
+            say(f"Fitting {listing(labels)} again: {reason}.")
+        held = [row.label for row in rows if row.label not in changed]
+        for label in self.fits.keys() & held:
+            self.fits[label] = replace(self.fits[label], scenarios=new_scenarios)
+        self.partly_borrowed = held if new_scenarios else None
+        self._add([row for row in rows if new_scenarios or row.label in changed])
 
     def _described(self, rows: list[MethodRecord]) -> list[MethodRecord]:
-        planned = plan_methods([row for row in rows if not row.is_selector], self.settings)
-        self.fits += (methods := describe_methods(planned, self.backend, self.before))
-        records = {method.record.label: method.record for method in methods}
-        return [records.get(row.label) or describe_selector(row, self.settings.project) for row in rows]
+        """Complete each row with what its plugin declares, and plan each method's fits on all scenarios."""
+        methods = [row for row in rows if not row.is_selector]
+        self.fits |= describe_methods(methods, self.settings, self.backend, self.before)
+        return [
+            describe_selector(row, self.settings.project) if row.is_selector else self.fits[row.label].record
+            for row in rows
+        ]
 
     def _add(self, rows: list[MethodRecord]) -> None:
-        manifest, labels = self.manifest, {row.label for row in rows}
-        self.fits = [method for method in self.fits if method.record.label in labels]
-        manifest.methods = rows
-        if any(dial.startswith("prior_") for scenario in manifest.scenarios for dial in scenario.sweep):
-            theirs = self.earlier.manifest.methods if self.earlier and self.borrowed is None else []
-            # A row that is fitted again may have changed, and then its earlier control has too.
-            stale = [row.control() for row in rows if self.earlier and row.label in self.earlier]
-            controls = own_controls(
-                self.fits, [row for row in theirs if not any(map(row.is_same_row, stale))]
-            )
-            self.fits += controls
-            manifest.methods += [control.record for control in controls]
-        self._add_candidates([row for row in rows if row.is_selector])
+        self.manifest.methods = list(rows)
+        if any(dial.startswith("prior_") for scenario in self.manifest.scenarios for dial in scenario.sweep):
+            for row in rows:
+                if row.uses_prior and not self.manifest.control_of(row):
+                    self._add_control(row)
+        self._add_candidates()
+        if self.study.pools or any(row.is_selector for row in rows):
+            self._add_pools()
 
-    def _add_candidates(self, selectors: list[MethodRecord]) -> None:
-        """Fit what the selectors choose among, unless it is a row of this run or the earlier run kept it."""
-        listed = {row.label: row for row in self.study.rows() if not row.is_selector}
-        for label in {label for row in selectors for label in row.candidates} - listed.keys():
-            raise unknown("candidate", label, listed)
-        named = dict.fromkeys(label for row in selectors for label in row.candidates)
-        if clipped := [label for label in named if listed[label].impose_prior]:
-            raise InputError(
-                f"A clipped row cannot be a candidate: {listing(clipped)}. Clip the selector's row."
-            )
-        # A row that is borrowed on some scenarios must be fitted on them all to serve as a candidate.
-        self.fits = [
-            replace(each, scenarios=None) if each.record.label in named else each for each in self.fits
-        ]
-        fitted = {method.record.label for method in self.fits}
-        pooled = self.study.pooled() if selectors or self.study.pools else []
-        candidates = [listed[label] for label in named if label not in fitted] + pooled
-        kept = [
-            row
-            for row in candidates
-            if self.earlier and self.borrowed is None and self.earlier.has_candidate(row)
-        ]
-        if self.earlier:
-            self.earlier.require_same_methods(kept, fitted=())
-        first = len(self.fits)
-        self.manifest.candidates = self._described([row for row in candidates if row not in kept])
-        self.manifest.candidates += [row.model_copy(update={"borrowed": True}) for row in kept]
-        for index, method in enumerate(self.fits[first:], first):
-            if method.record.withhold_validation and (label := method.record.label) != REFERENCE_METHOD:
-                scenarios = {each.name for each in self.manifest.scenarios if label in each.pool}
-                self.fits[index] = replace(method, scenarios=scenarios)
+    def _add_control(self, row: MethodRecord) -> None:
+        """Fit the row's own control. An earlier run's would not do, since it may have run other code."""
+        control = row.control()
+        if control.label in [each.label for each in self.manifest.methods]:
+            raise InputError(f"{control.label!r} is the label of {row.label}'s control. Choose another.")
+        self.manifest.methods.append(control)
+        self.fits[control.label] = replace(self.fits[row.label], record=control, scenarios=None)
+
+    def _add_candidates(self) -> None:
+        """Fit the rows that the ensembles mix on every scenario, even those whose scores are borrowed."""
+        listed = {row.label: row for row in self.study.rows() if not (row.is_selector or row.impose_prior)}
+        named = dict.fromkeys(label for row in self.manifest.methods for label in row.candidates)
+        for label in named.keys() - listed.keys():
+            raise unknown("candidate, which may be neither a selector nor clipped:", label, listed)
+        ours = {row.label for row in self.manifest.methods}
+        self.manifest.candidates = self._described([listed[label] for label in named if label not in ours])
+        for label in ours.intersection(named):
+            self.fits[label] = replace(self.fits[label], scenarios=None)
+
+    def _add_pools(self) -> None:
+        """Borrow the pools' candidates and the reference method, or fit each where its pools are."""
+        pooled, earlier = self.study.pooled(), self.earlier
+        if earlier:
+            earlier.require_same_pools(pooled, self.refit)
+        kept = earlier.kept_candidates(pooled) if earlier and self.partly_borrowed is None else {}
+        fitted = self._described([row for row in pooled if row.label not in kept])
+        self.manifest.candidates += [*fitted, *kept.values()]
+        for label in {row.label for name in self.study.pools for row in self.study.pool(name)} - kept.keys():
+            scenarios = {each.name for each in self.manifest.scenarios if label in each.pool}
+            self.fits[label] = replace(self.fits[label], scenarios=scenarios)

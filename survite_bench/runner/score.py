@@ -17,10 +17,10 @@ from survite_bench.core.prior import clip_to_rules
 from survite_bench.metrics import Case, Metric
 from survite_bench.metrics.factual import FactualScorer
 from survite_bench.plugins import builtin
-from survite_bench.plugins.fingerprint import digest_of, versions
+from survite_bench.plugins.fingerprint import LIBRARY, digest_of
 from survite_bench.plugins.registry import blaming, discover, find
 from survite_bench.runner import console
-from survite_bench.runner.packed import COLUMNS, Packed
+from survite_bench.runner.packed import unpack
 from survite_bench.runner.store import Entry, PlannedDraw, Store
 from survite_bench.studies.record import CELL, TIMINGS, TUNING_COLUMNS, Manifest, RunRecord
 
@@ -47,11 +47,10 @@ def score(
     plan = sorted(plan, key=lambda planned: (position[planned.scenario], planned.replicate))
     fingerprints = {record.name: record.fingerprint for record in manifest.metrics}
     store = Store(store.folder.absolute())
-    published = cache(lambda: Packed(borrowed_predictions(store)))
-    shown = {
-        each.family if manifest.unit == "family" else each.name: each.name
-        for each in manifest.scenarios[::-1]
-    }
+    published = cache(partial(unpack, store))
+    unit = "family" if manifest.unit == "family" else "name"
+    shown = {getattr(each, unit): each.name for each in manifest.scenarios[::-1]}.values()
+    labels = [*(row.label for row in manifest.methods), *manifest.references]
     rows, examples, trials = [], [], []
     for planned in console.slow("Scored draws:", plan, progress):
         found = {label: _still_valid(row, fingerprints) for label, row in planned.borrowed.items()}
@@ -59,12 +58,10 @@ def score(
             found = {row.label: {"status": "skipped", "message": planned.skipped} for row in manifest.methods}
         elif truth := store.read(planned.truth):
             cells = store.cells_of(planned)
-            if lacking := {name: metrics[name] for row in found.values() for name in metrics.keys() - row}:
-                theirs = published().cells(planned.scenario, planned.replicate)
-                for label, values in measure(
-                    manifest, planned.scenario, truth, cells | theirs, lacking
-                ).items():
-                    found |= {label: values | found[label]} if label in found else {}
+            lacking = {name: metrics[name] for row in found.values() for name in metrics.keys() - row}
+            if lacking and (theirs := published()[planned.scenario, planned.replicate]):
+                values = measure(manifest, planned.scenario, truth, theirs, lacking)
+                found = {label: values.get(label, {}) | row for label, row in found.items()}
             own = measure(manifest, planned.scenario, truth, cells, metrics)
             for method in [each for each in manifest.methods if each.label in cells.keys() - found]:
                 facts = cells[method.label].metadata
@@ -72,15 +69,13 @@ def score(
                 method.adapter = facts.get("adapter") or method.adapter
                 found[method.label] = facts | own.get(method.label, {})
             found |= {label: {"status": "ok"} | own[label] for label in manifest.references if label in own}
-            if planned.replicate == 0 and planned.scenario in shown.values() and not manifest.real_outcomes:
+            if planned.replicate == 0 and planned.scenario in shown and not manifest.real_outcomes:
                 for label, case in _cases(manifest, _oracle(truth), cells).items():
                     pairs = zip(case.true[:_EXAMPLE_ROWS], case.predicted, strict=False)
                     examples += [(planned.scenario, label, *pair) for pair in pairs]
         else:
             continue
-        for label in filter(
-            found.__contains__, [*(row.label for row in manifest.methods), *manifest.references]
-        ):
+        for label in filter(found.__contains__, labels):
             place = planned.scenario, planned.replicate, label
             rows.append((*place, *map(found[label].get, columns[3:])))
             for number, trial in enumerate(found[label].get("trials", ())):
@@ -88,7 +83,8 @@ def score(
     for method in manifest.methods:
         if method.code and not method.borrowed:
             method.fingerprint = digest_of(sorted(method.code.items()))
-            manifest.versions |= versions(method.code)
+            libraries = [name for name in method.code if name.startswith(LIBRARY)]
+            manifest.versions |= {name.removeprefix(LIBRARY): method.code[name] for name in libraries}
     return RunRecord(
         manifest,
         _table(rows, columns, numbers=[*names, *TIMINGS], texts=TEXTS),
@@ -101,19 +97,14 @@ def score(
     )
 
 
-def borrowed_predictions(store: Store) -> pd.DataFrame:
-    """Read the published predictions that a run was ranked against. The table may be empty."""
-    return pd.read_parquet(store.borrowed) if store.borrowed.exists() else pd.DataFrame(columns=COLUMNS)
-
-
 def stored_draws(plan: list[PlannedDraw], store: Store) -> Iterator[Stored]:
     """Read each draw's truth and cells, with the published predictions of its borrowed rows."""
-    published = Packed(borrowed_predictions(store))
+    published = unpack(store)
     for planned in plan:
         if truth := store.read(planned.truth):
-            theirs = published.cells(planned.scenario, planned.replicate)
-            borrowed = {label: theirs[label] for label in planned.borrowed.keys() & theirs.keys()}
-            yield planned.scenario, planned.replicate, truth, borrowed | store.cells_of(planned)
+            theirs = published[planned.scenario, planned.replicate]
+            borrowed = {label: cell for label, cell in theirs.items() if label in planned.borrowed}
+            yield planned.scenario, planned.replicate, truth, store.cells_of(planned) | borrowed
 
 
 def predictions(manifest: Manifest, draws: Callable[[], Iterable[Stored]]) -> pd.DataFrame:
@@ -143,10 +134,8 @@ def measure(
         oracle = replace(oracle, least_pehe=float(errors.min()))
         references = {"best_candidate": [effects[errors.argmin()]], "random_pick": effects}
     else:
-        constants = {"constant": oracle.true.mean(), "zero": 0.0}
-        references = {"oracle": [oracle.true]} | {
-            label: [np.full_like(oracle.true, value)] for label, value in constants.items()
-        }
+        mean, zero = np.full_like(oracle.true, oracle.true.mean()), np.zeros_like(oracle.true)
+        references = {"oracle": [oracle.true], "constant": [mean], "zero": [zero]}
     values = {label: _measure(case, metrics) for label, case in _cases(manifest, oracle, cells).items()}
     for label in references.keys() & manifest.references:
         # A random pick gets its expected score, which is the mean of the candidates' scores.
@@ -169,12 +158,10 @@ def load_metrics(names: Iterable[str], project: Path) -> dict[str, Metric]:
     return metrics
 
 
-def _still_valid(borrowed: dict[str, Any], fingerprints: dict[str, str]) -> dict[str, Any]:
+def _still_valid(row: dict[str, Any], fingerprints: dict[str, str]) -> dict[str, Any]:
     """A borrowed row, less the values of plugin metrics that have been edited since they were computed."""
-    edited = [
-        name for name, held in borrowed.get("measured_by", {}).items() if held != fingerprints.get(name)
-    ]
-    return {name: value for name, value in borrowed.items() if name not in edited}
+    edited = [name for name, held in row.get("measured_by", {}).items() if held != fingerprints.get(name)]
+    return {name: value for name, value in row.items() if name not in edited}
 
 
 def _table(rows: list[Any], columns: list[str], numbers: list[str], texts: list[str]) -> pd.DataFrame:
@@ -198,12 +185,9 @@ def _oracle(truth: Entry) -> Case:
     """The case that predicts the truth."""
     arrays, facts = truth.arrays, truth.metadata
     factual = FactualScorer(arrays["time"], arrays["event"], arrays["curve_times"])
-    case = Case(
-        arrays["effect"], arrays["effect"], arrays["realised"], arrays["knowledge"], facts["spread"], factual
-    )
-    return replace(
-        case, pseudo_outcome=arrays.get("pseudo_outcome"), outcome_range=facts.get("outcome_range", np.nan)
-    )
+    known = arrays["effect"], arrays["realised"], arrays["knowledge"], facts["spread"], factual
+    scale = facts.get("outcome_range", np.nan)
+    return Case(arrays["effect"], *known, pseudo_outcome=arrays.get("pseudo_outcome"), outcome_range=scale)
 
 
 def _cases(manifest: Manifest, oracle: Case, cells: Mapping[str, Entry]) -> dict[str, Case]:

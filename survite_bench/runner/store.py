@@ -80,10 +80,19 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.cells = folder / "cells"
-        self.borrowed = self.cells / "borrowed.parquet"
+
+    @property
+    def packed(self) -> Path:
+        """The file of published predictions: the folder's own or, beside cells, those that it borrowed."""
+        return self.cells / "borrowed.parquet" if self.cells.is_dir() else self.folder / "predictions.parquet"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Store) and (self is other or self.folder.resolve() == other.folder.resolve())
+
+    def clear_borrowed(self) -> None:
+        """Forget the predictions that the folder's last run borrowed."""
+        self.cells.mkdir(exist_ok=True)
+        self.packed.unlink(missing_ok=True)
 
     def path(self, key: str) -> Path:
         """Give the file that holds a key's entry."""
@@ -104,9 +113,7 @@ class Store:
     def cell(self, planned: PlannedDraw, label: str) -> Entry | None:
         """Read a method's cell of a draw, unless it is absent or outdated."""
         entry = self.read(planned.cells[label]) if label in planned.cells else None
-        return (
-            None if entry is None or entry.metadata.get("run", "") == planned.outdated.get(label) else entry
-        )
+        return entry if entry and entry.metadata.get("run", "") != planned.outdated.get(label) else None
 
     def cells_of(self, planned: PlannedDraw) -> dict[str, Entry]:
         """Read a draw's cells by their labels, less those that are absent or outdated."""
@@ -144,10 +151,8 @@ class Store:
 
     def _require_cells(self) -> None:
         """Raise if the folder's scores are in its tables alone, from which no run could restore them."""
-        if (
-            any((self.folder / f"results.{kind}").exists() for kind in ("csv", "parquet"))
-            and not self.cells.is_dir()
-        ):
+        has_scores = any((self.folder / f"results.{kind}").exists() for kind in ("csv", "parquet"))
+        if has_scores and not self.cells.is_dir():
             raise InputError(
                 f"{self.folder} holds scores without their cells, so it cannot be resumed or merged. "
                 f"Give it to {option('against')}, with another {option('out')}."

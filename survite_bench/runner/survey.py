@@ -40,9 +40,8 @@ class Draws:
     def survey(self, store: Store, progress: bool, keep_truth: bool = True) -> list[PlannedDraw]:
         """Give the plan, with no cell yet. The store's own serves if nothing has changed that makes draws."""
         records = [scenario.model_dump_json() for scenario in self._manifest.scenarios]
-        settings = {
-            "settings": digest_of([records, self._manifest.seed, self._manifest.replicates, self._shard])
-        }
+        asked = [records, self._manifest.seed, self._manifest.replicates, self._shard]
+        settings = {"settings": digest_of(asked)}
         if not (plan := self._stored(store, settings)):
             for planned, draw in self.checked(progress):
                 plan.append(planned)
@@ -86,34 +85,28 @@ class Draws:
             if replicate and not is_ours:
                 continue
             try:
-                draw: Replicate | None = self._make(name, replicate) if replicate else self._first(scenario)
+                draw = self._make(name, replicate) if replicate else self._first(scenario)
+                planned = draw.planned
                 usable.add(group)
             except Unavailable as error:
-                draw = None
-                reasons.setdefault(group, reason := str(error))
+                draw, planned = None, PlannedDraw(scenario=name, replicate=replicate, skipped=str(error))
+                reasons.setdefault(group, str(error))
             if is_ours:
-                yield (
-                    draw.planned if draw else PlannedDraw(scenario=name, replicate=replicate, skipped=reason),
-                    draw,
-                )
-        for group in reasons.keys() - usable:
+                yield planned, draw
+        # A shard cannot tell, since another may have the scenario's usable draws.
+        for group in reasons.keys() - usable if parts == 1 else ():
             raise InputError(reasons[group])
 
     def _first(self, scenario: PlannedScenario) -> Replicate:
         """Make a scenario's first draw, and complete its record with its summary and the user's files."""
         record = scenario.record
-        if record.dataset in builtin.DATASETS:
-            draw = self._make(record.name, 0)
-        else:
-            with recording(
-                uuid.uuid4().hex, record.name, self._project, *scenario.plugin.companions()
-            ) as code:
+        with recording(uuid.uuid4().hex, scenario.plugin, self._project, {}) as code:
+            with blaming(f"Data set {record.dataset}"):
                 scenario.plugin.load()
-                draw = self._make(record.name, 0)
-            record.code |= code
-        with blaming(f"Data set {record.dataset}"):
-            record.summary = scenario.dataset.summary
-            record.resemblance = record.resemblance or scenario.dataset.resemblance()
+                record.summary = scenario.dataset.summary
+                record.resemblance = record.resemblance or scenario.dataset.resemblance()
+            draw = self._make(record.name, 0)
+        record.code |= code
         record.first_draw = draw.planned.profile
         return draw
 

@@ -11,12 +11,12 @@ import pandas as pd
 from survite_bench.core.errors import InputError, unknown
 from survite_bench.io import write_csv
 from survite_bench.io.files import replacing
-from survite_bench.plugins.fingerprint import OURS, digest
-from survite_bench.plugins.registry import construct_dataset, discover, find
+from survite_bench.plugins.fingerprint import OURS, shared_code
+from survite_bench.plugins.registry import discover, find
 from survite_bench.report import RunResult
 from survite_bench.runner import matching
 from survite_bench.runner.draws import Replicate
-from survite_bench.runner.packed import Packed
+from survite_bench.runner.packed import unpack
 from survite_bench.runner.plan import plan_metrics
 from survite_bench.runner.score import TEXTS, Stored, load_metrics, measure, predictions, score
 from survite_bench.runner.store import Store, digest_parts
@@ -25,7 +25,6 @@ from survite_bench.studies.record import CELL, Manifest, RunRecord
 
 # Each table's file, without its suffix, by its attribute of the record.
 TABLES = {"scores": "results", "draws": "draws", "tuning": "tuning", "examples": "examples"}
-PREDICTIONS = "predictions.parquet"
 _TEXT_COLUMNS = ["scenario", "method", "status", "params", "error", *TEXTS]
 
 
@@ -58,24 +57,7 @@ def read_record(
     store = Store(folder)
     manifest = store.read_manifest()
     if not store.cells.is_dir():
-        tables = {key: table for key in TABLES if (table := _read_table(folder, key)) is not None}
-        if not {"scores", "draws"} <= tables.keys():
-            raise InputError(f"{folder} has neither stored cells nor scores.")
-        if not (folder / PREDICTIONS).exists():
-            return RunRecord(manifest, **tables)
-        draws = partial(_drawn_again, manifest, tables["draws"], folder.absolute(), project)
-        known = {metric.name for metric in manifest.metrics}
-        if new := load_metrics(
-            [find("metric", name, project).name for name in metrics if name not in known], project
-        ):
-            manifest.metrics += plan_metrics(new, project, manifest.scenarios[0])
-            values = [
-                {"scenario": scenario, "replicate": replicate, "method": label} | row
-                for scenario, replicate, truth, cells in draws()
-                for label, row in measure(manifest, scenario, truth, cells, new).items()
-            ]
-            tables["scores"] = tables["scores"].merge(pd.DataFrame(values), how="left")
-        return RunRecord(manifest, **tables, predictions=partial(predictions, manifest, draws))
+        return _read_published(store, manifest, metrics, project)
     listed = {metric.name: metric for metric in manifest.metrics}
     absent = sorted(listed.keys() - {plugin.name for plugin in discover("metric", project)})
     # Today's code computes the values, so it also says which way is better, and how they are pooled.
@@ -92,20 +74,34 @@ def read_record(
     return record
 
 
-def _drawn_again(manifest: Manifest, profiles: pd.DataFrame, folder: Path, project: Path) -> Iterator[Stored]:
+def _read_published(store: Store, manifest: Manifest, metrics: Collection[str], project: Path) -> RunRecord:
+    tables = {key: table for key in TABLES if (table := _read_table(store.folder, key)) is not None}
+    if not {"scores", "draws"} <= tables.keys():
+        raise InputError(f"{store.folder} has neither stored cells nor scores.")
+    if not store.packed.exists():
+        return RunRecord(manifest, **tables)
+    draws = partial(_drawn_again, manifest, tables["draws"], Store(store.folder.absolute()), project)
+    if new := [name for name in metrics if name not in {metric.name for metric in manifest.metrics}]:
+        manifest.metrics += plan_metrics(new, project, manifest.scenarios[0])
+        functions = load_metrics(new, project)
+        values = [
+            {"scenario": scenario, "replicate": replicate, "method": label} | row
+            for scenario, replicate, truth, cells in draws()
+            for label, row in measure(manifest, scenario, truth, cells, functions).items()
+        ]
+        tables["scores"] = tables["scores"].merge(pd.DataFrame(values), how="left")
+    return RunRecord(manifest, **tables, predictions=partial(predictions, manifest, draws))
+
+
+def _drawn_again(manifest: Manifest, profiles: pd.DataFrame, store: Store, project: Path) -> Iterator[Stored]:
     """The truth is not published, so make each draw again, and check that it is the one that was scored."""
-    published, scenarios = (
-        Packed(pd.read_parquet(folder / PREDICTIONS)),
-        {each.name: each for each in manifest.scenarios},
-    )
+    published, scenarios = unpack(store), {each.name: each for each in manifest.scenarios}
     for profile in profiles.to_dict("records"):
         record, replicate = scenarios[profile["scenario"]], profile["replicate"]
-        dataset = construct_dataset(
-            record.dataset, find("dataset", record.dataset, project).load(), record.params
-        )
-        draw = Replicate(record, dataset, replicate, manifest.seed)
+        generator = find("dataset", record.dataset, project).load()
+        draw = Replicate(record, generator(**record.params), replicate, manifest.seed)
         matching.require_same_draw(draw.planned.profile, profile, record.name, replicate)
-        yield record.name, replicate, draw.stored_truth(), published.cells(record.name, replicate)
+        yield record.name, replicate, draw.stored_truth(), published[record.name, replicate]
 
 
 def _read_table(folder: Path, key: str) -> pd.DataFrame | None:
@@ -132,7 +128,7 @@ def write_result(record: RunRecord, folder: Path, metric: str | None = None) -> 
     """
     result, store = RunResult(record, metric=metric), Store(folder)
     store.write_manifest(record.manifest)
-    texts = [digest(OURS), metric, record.manifest.model_dump_json()]
+    texts = [shared_code()[OURS], metric, record.manifest.model_dump_json()]
     content = digest_parts(*texts, pd.util.hash_pandas_object(record.scores).to_numpy())
     note = store.cells / "written"
     if note.exists() and note.read_text() == content + _state(folder):
@@ -149,12 +145,8 @@ def write_result(record: RunRecord, folder: Path, metric: str | None = None) -> 
 
 def _state(folder: Path) -> str:
     """A hash of the names, sizes and times of the report's files."""
-    files = [
-        file
-        for entry in folder.glob("[!.]*")
-        if entry.name not in ("cells", "manifest.json")
-        for file in (entry, *entry.glob("*"))
-    ]
+    entries = [each for each in folder.glob("[!.]*") if each.name not in ("cells", "manifest.json")]
+    files = [file for entry in entries for file in (entry, *entry.glob("*"))]
     return digest_parts(sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files))
 
 

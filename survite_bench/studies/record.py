@@ -30,8 +30,7 @@ class ScenarioRecord(BaseModel):
     `summary` and `resemblance` are the generator's own, the second for one that imitates a real cohort.
     `code` holds the digests of the user's files that the generator read, and `first_draw` summarises
     replicate 0. With them, shards that share no draw can still be compared. A real trial has no true effects,
-    and each replicate tests its `held_out_share`. `tags` are the facts by
-    which a report may group scenarios: the generator's own, and those that the study gives. In a study of
+    and each replicate tests its `held_out_share`. A report may group scenarios by their `tags`. In a study of
     selectors, `pool` holds the labels of the candidates among which they choose.
     """
 
@@ -147,8 +146,7 @@ class Manifest(BaseModel):
     were merged into this one. `version` is a built-in study's. `focus` holds the rows that were named, before
     any score was seen, to be tested against every rival. `extends` names the built-in study that this one
     adds to. `candidates` are fitted only for selectors to choose among. `published` scores are known by
-    their versions, and hold no digest of this package.
-    `drawn_with` holds the digests of the code that made the draws.
+    their versions, and hold no digest of this package. `drawn_with` hashes the code that made the draws.
     """
 
     format_version: int = FORMAT_VERSION

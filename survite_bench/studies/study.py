@@ -197,8 +197,8 @@ class Study(Config):
     @classmethod
     def _inherited(cls, settings: dict[str, Any]) -> dict[str, Any]:
         """Join the study that this one extends, and give every scenario what is set for them all."""
-        settings = dict(settings)
-        if isinstance(base := settings.get("extends"), str) and "scenarios" not in settings:
+        settings = {"scenario" if key == "scenarios" else key: value for key, value in settings.items()}
+        if isinstance(base := settings.get("extends"), str):
             if (name := without_version(base)) not in STUDIES:
                 raise unknown("study to extend:", base, STUDIES)
             inherited = read_toml(STUDIES[name]) | {"version": None, "description": ""}
@@ -229,6 +229,8 @@ class Study(Config):
         for row in self.rows():
             if row.is_selector and (row.params or row.tuning_trials or row.withhold_prior or row.competing):
                 raise InputError(f"The selector {row.label!r} takes no parameters, budget or adapter.")
+        for row in [row for row in self.pooled() if row.impose_prior or row.is_selector]:
+            raise InputError(f"A candidate may be neither a selector nor clipped, unlike {row.label!r}.")
         return self
 
     def rows(self) -> list[MethodRecord]:
@@ -249,6 +251,7 @@ class Study(Config):
 
     def _rows(self, entry: MethodEntry, selects: bool = False) -> list[MethodRecord]:
         is_selector = selects or bool(entry.candidates)
+        as_given = {"name", "withhold_prior", "impose_prior", "competing", "candidates"}
         default_budget = 0 if is_selector else self.tuning_trials
         return [
             MethodRecord(
@@ -259,9 +262,7 @@ class Study(Config):
                 group=entry.shown_as,
                 sweep=level,
                 is_selector=is_selector,
-                **entry.model_dump(
-                    include={"name", "withhold_prior", "impose_prior", "competing", "candidates"}
-                ),
+                **entry.model_dump(include=as_given),
             )
             for level in entry.levels()
         ]
@@ -278,7 +279,7 @@ class Study(Config):
         must be one of the `installed` methods, or ``NAME_tuned`` for one with the study's largest budget,
         which is `TUNING_TRIALS` if it tunes nothing.
         """
-        settings = dict(self)
+        settings: dict[str, Any] = {} if replicates is None else {"replicates": replicates}
         if methods is not None:
             names = list(methods if installed is None else installed)
             known: dict[str, list[Any]] = {name: [name] for name in names}
@@ -293,9 +294,11 @@ class Study(Config):
             known |= listed
             chosen = choose("method", methods, [*listed, *names, *known])
             settings["methods"] = [entry for label in chosen for entry in known[label]]
-        if replicates is not None:
-            settings["replicates"] = replicates
-        return Study(**settings)
+        return self.changed(**settings)
+
+    def changed(self, **settings: Any) -> Study:
+        """Make the study with other settings. What it has inherited is not added again."""
+        return Study(**dict(self) | settings | {"extends": None}).model_copy(update={"extends": self.extends})
 
 
 def choose(kind: str, names: str | Sequence[str], known: Collection[str]) -> list[str]:

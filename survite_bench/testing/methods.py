@@ -89,27 +89,16 @@ class MethodChecks:
         self, seed: int = 0, unit: float = 1.0, helps: bool = True, estimand: int | None = None
     ) -> tuple[SurvivalData, Context]:
         target = _estimands(unit)[self._supported[0] if estimand is None else estimand]
-        context = Context(target, seed=seed, validation=easy_trial(200, 1, unit, helps))
-        return easy_trial(
-            600, 0, unit, helps
-        ), context if self.method.uses_prior else context.withholding_prior()
+        validation = easy_trial(200, 1, unit, helps)
+        return easy_trial(600, 0, unit, helps), Context(target, seed=seed, validation=validation)
 
-    def _fit(self, data: SurvivalData, context: Context) -> Method:
-        method: Method = clone(self.method)
-        method.fit(data, context)
-        return method
+    def _fit(self, data: SurvivalData, context: Context, method: Method | None = None) -> Method:
+        method = clone(self.method) if method is None else method
+        return method.fit(data, context if method.uses_prior else context.withholding_prior())
 
     def _predict(self, method: Method, X: pd.DataFrame | None = None) -> Floats:
         X = self.X if X is None else X
         return checked(method.predict_ite(X.copy()), (len(X),), "predict_ite")
-
-    @cached_property
-    def _fitted(self) -> Method:
-        return self._fit(*self._task())
-
-    @cached_property
-    def _effect(self) -> Floats:
-        return self._predict(self._fitted)
 
     def output(self) -> str | None:
         """Fits, and returns finite effects of the right shape
@@ -117,10 +106,10 @@ class MethodChecks:
         The constructor only stores its arguments, fit(data, context) returns self, and predict_ite(X)
         returns one finite number a row.
         """
-        method = clone(self.method)
-        if method.fit(*self._task()) is not method:
+        self._fitted = method = clone(self.method)
+        if self._fit(*self._task(), method) is not method:
             return "fit did not return self."
-        self._fitted = method
+        # The later checks, which run only if this one passes, compare with these.
         self._effect = self._predict(method)
         optional_outputs(method, self.X, np.linspace(100, _HORIZON, 4))
         return None
@@ -173,9 +162,8 @@ class MethodChecks:
         if gap <= 0.02 * _size(self._effect):
             return None
         noise = _size(self._predict(self._fit(*self._task(seed=1))) - self._effect)
-        return (
-            f"The answers differ by {gap:.3g}, and two seeds' by {noise:.3g}." if gap > 1.5 * noise else None
-        )
+        problem = f"The answers differ by {gap:.3g}, and two seeds' by {noise:.3g}."
+        return problem if gap > 1.5 * noise else None
 
     def sign(self) -> str | None:
         """Finds the sign of an easy effect
@@ -196,7 +184,6 @@ class MethodChecks:
         """
         for estimand in filter(self.method.supports, (TimeLost(_HORIZON), CumulativeIncidence(_HORIZON))):
             context = Context(estimand, validation=_competing_trial(200, 1))
-            context = context if self.method.uses_prior else context.withholding_prior()
             effect = self._predict(self._fit(_competing_trial(600, 0), context)).mean()
             # The truth is over a quarter of the outcome's range. With the other event as censoring it is 0.
             if not effect > 0.1 * estimand.of_times(np.array(np.inf)):

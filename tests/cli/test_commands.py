@@ -39,7 +39,7 @@ def test_new_plugins_work_as_they_are_written(cli, project):
         assert (code, "exists already" in err) == (2, True)
     assert cli("new", "study", "trial")[0] == 0
     code, out, _ = cli("run", "trial.toml", "--dry-run", "--in-process")
-    assert (code, out) == (0, "240 cells: 0 already stored, 160 to fit.\n")
+    assert (code, out) == (0, "300 cells: 0 already stored, 140 to fit.\n")
     assert not (project.folder / "runs").exists()
 
 

@@ -40,7 +40,8 @@ def test_a_study_published_in_parts_is_as_if_it_had_run_whole(study, assert_same
     assert [(row.label, row.borrowed) for row in kept.manifest.methods] == [
         (label, False) for label in labels.split(",")
     ]
-    assert "fitted in this run" not in " ".join(result.verdict)
+    assert (sb.load("late").record.manifest.focus, kept.manifest.focus) == (["extra"], [])
+    assert result.verdict == sb.load("whole").verdict != sb.load("late").verdict
     assert_same_scores(kept.scores, whole.scores)
     assert kept.scores["fit_seconds"].count() == 8
     pd.testing.assert_frame_equal(kept.tuning, early.tuning)

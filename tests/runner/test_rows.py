@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import survite_bench as sb
+from survite_bench.export import export_study
 from survite_bench.runner import api
 from survite_bench.runner.folder import publish
 from survite_bench.studies.study import load_study
@@ -35,6 +36,72 @@ def test_a_method_that_only_clips_to_the_rules_ties_with_the_control_that_is_mad
     assert pehe["mine"].tolist() == pehe["mine_no_prior+impose_prior"].tolist()
     assert pehe["mine"].nunique() == 4
     assert run(study, methods="mine", against="earlier", focus="rival").record.manifest.focus == ["rival"]
+
+
+def test_a_control_is_refitted_with_its_row_and_covers_the_scenarios_of_an_extension(project, monkeypatch):
+    project.method("mine", uses_prior=True)
+    base = project.study(
+        ["mine"], top="version = 1\nreplicates = 1", scenario="sweep = { prior_error = [0] }"
+    )
+    monkeypatch.setitem(sb.studies.builtin.STUDIES, "base", base)
+    run("base")
+    assert api.count("base", "out", refit="mine", in_process=True).fits == 2
+    write("more.toml", 'extends = "base"\n[[scenario]]\ndataset = "cui"\nparams = { n = 400 }')
+    record = run("more.toml", "more", against="out").record
+    assert (len(record.manifest.methods), record.missing_cells) == (2, 0)
+
+
+def test_a_thin_first_draw_stops_no_shard_export_or_score(project):
+    project.method("mine")
+    write(
+        "datasets/thin.py",
+        "from survite_bench.datasets.synthetic import Synthetic\n"
+        "class Thin(Synthetic):\n  def sample(self, seed=0):\n    draw = super().sample(seed)\n"
+        "    if not seed: draw.data.event[draw.data.treatment == 1] = False\n    return draw",
+    )
+    study = sb.Study(methods=["mine"], scenario=[{"dataset": "thin", "params": {"n": 200}}], replicates=2)
+    for part in "12":
+        run(study, part, shard=f"{part}/2")
+    (draw,) = export_study(study, "draws").itertuples()
+    table = pd.read_csv(f"draws/{draw.data}").query("split == 'test'").assign(prediction=0.0)
+    for result in (api.rebuild(["1", "2"]), sb.score(study, table, "mine", "outside")):
+        assert result.scores.query("method == 'mine'")["status"].tolist() == ["skipped", "ok"]
+
+
+def test_competing_risks_go_through_run_export_score_and_check(project, assert_same_scores):
+    dials = {"n": 300, "competing_share": 0.4}
+    methods = ["cox", {"name": "cox", "competing": "censored"}]
+    study = sb.Study(methods=methods, scenario=[{"dataset": "synthetic", "params": dials}], replicates=1)
+    inside = run(study)
+    assert [row.adapter for row in inside.record.manifest.methods] == ["per_cause", "censored"]
+    assert inside.scores["brier"].isna().all()
+
+    (files,) = export_study(study, "draws").itertuples()
+    table, truth = (pd.read_csv(f"draws/{name}", float_precision="round_trip") for name in files[-3::2])
+    estimand, draw = sb.TimeLost(files.horizon), sb.make_dataset("synthetic", **dials).sample(0)
+    X, train, test = table[draw.data.X.columns], table["split"] == "train", table["split"] == "test"
+    assert (files.estimand, table["competing"][test].count()) == ("time_lost", 0)
+    assert truth["true_effect"][test].tolist() == pytest.approx(draw.truth.effect(estimand, draw.test_rows))
+    data = sb.SurvivalData(
+        X[train], *(table[key][train] for key in ("treatment", "time", "event", "competing"))
+    )
+    model = sb.adapt(sb.make_method("cox"), estimand).fit(data, sb.Context(estimand, seed=files.seed))
+    outside = sb.score(study, table[test].assign(prediction=model.predict_ite(X[test])), "cox", "outside")
+    assert_same_scores(outside.scores, inside.scores.query("method != 'cox_censored'"))
+
+    class Blind(type(sb.make_method("cox"))):
+        estimands = ("rmst", "time_lost")
+
+        def fit(self, data, context):
+            if context.estimand.competing:
+                data, context = (
+                    sb.SurvivalData(data.X, data.treatment, data.time, data.event),
+                    sb.Context(sb.RMST(730)),
+                )
+            return super().fit(data, context)
+
+    with pytest.raises(AssertionError, match="through the other event, but it finds"):
+        sb.check(Blind)
 
 
 def test_a_thin_draw_is_skipped_with_advice_and_a_scenario_of_them_is_refused(project):
@@ -107,6 +174,35 @@ class TestSelectors:
         Path("selectors/mine.py").unlink()
         pd.testing.assert_frame_equal(sb.load("later").scores, scores)
 
+    def test_selectors_that_chose_among_other_fits_are_neither_merged_nor_borrowed(self, project, study):
+        run(study, "1", shard="1/2", replicates=2)
+        with pytest.raises(sb.InputError, match="had another fit of 'far'"):
+            run(study, against="1", refit="far")
+        project.method("far", predict="np.zeros(len(X))")
+        with pytest.raises(sb.InputError, match="had another fit of 'far'"):
+            run(study, against="1")
+        run(study, "2", shard="2/2", replicates=2)
+        with pytest.raises(sb.InputError, match="different code or library versions for 'far'"):
+            api.rebuild(["1", "2"])
+
+    def test_a_borrowed_ensemble_is_made_again_just_when_a_candidate_is(self, project):
+        paths = [project.method(name) for name in ("low", "high")]
+        study = project.study('["low", "high", { name = "plain_mean", candidates = ["low", "high"] }]')
+        run(study, "earlier")
+
+        def fitted(**options):
+            rows = run(study, against="earlier", **options).record.manifest.methods
+            return [row.label for row in rows if not row.borrowed]
+
+        assert fitted(refit="low") == ["low", "plain_mean"]
+        paths[0].write_text(paths[0].read_text() + "import no_such_module")
+        assert fitted() == ["low", "plain_mean"]
+        assert (
+            "chose without 'low'" in sb.load("out").scores.query("method == 'plain_mean'")["warnings"].max()
+        )
+        paths[0].unlink()
+        assert fitted() == []
+
     def test_an_ensemble_of_a_studys_rows_needs_no_refit(self, project):
         for name, value in {"low": 10, "high": 30}.items():
             project.method(name, predict=f"np.full(len(X), {value})")
@@ -117,6 +213,8 @@ class TestSelectors:
         assert project.fits() == []
         assert set(record.predictions().query("method == 'plain_mean'")["prediction"]) == {20}
         assert record.tuning["weight"].tolist() == [0.5] * 4
+        seconds = record.scores.groupby("method")["fit_seconds"].sum()
+        assert seconds["plain_mean"] > seconds["low"] + seconds["high"]
         assert set(run(study, "alone", methods="plain_mean").record.predictions()["prediction"]) == {20}
 
 
@@ -175,7 +273,7 @@ def test_an_estimand_with_no_time_takes_each_data_sets_own_horizon(project):
     project.method("mine")
     scenarios = [{"dataset": name} for name in ("synthetic", "actg")]
     shared = {"params": {"n": 400}, "estimand": {"kind": "survival_probability"}}
-    manifest = run(sb.Study(methods=["mine"], scenario=scenarios, replicates=1, **shared)).record.manifest
+    manifest = run(sb.Study(methods=["mine"], scenarios=scenarios, replicates=1, **shared)).record.manifest
     for scenario in manifest.scenarios:
         horizon = sb.make_dataset(scenario.dataset).default_estimand.horizon
         assert (scenario.estimand, scenario.params["n"]) == (sb.SurvivalProbability(horizon), 400)
@@ -190,3 +288,18 @@ def test_a_finished_run_makes_no_draw_and_imports_no_method(project, monkeypatch
     assert Path("imports.log").read_text() == "once"
     with pytest.raises(sb.InputError, match="Data set synthetic failed"):
         api.count(project.study(["mine"], top="replicates = 2\nseed = 1"), "out", in_process=True)
+
+
+def test_a_report_is_written_again_only_if_its_scores_or_its_files_changed(project, monkeypatch):
+    written = []
+    monkeypatch.setattr(sb.RunResult, "write", lambda self, folder: written.append(self.scores["pehe"][0]))
+    project.method("mine")
+    study = project.study(["mine"], top="replicates = 1")
+    for _ in range(2):
+        run(study)
+    Path("out/draws.csv").unlink()
+    run(study)
+    project.method("mine", predict="np.zeros(len(X))")
+    run(study)
+    assert written[0] == written[1] != written[2]
+    assert len(written) == 3

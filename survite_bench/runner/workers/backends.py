@@ -12,7 +12,7 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 
 from survite_bench.core.errors import InputError, option
-from survite_bench.processes.pool import end_run, pool
+from survite_bench.processes.pool import end_run, head_start, pool
 from survite_bench.runner.workers.job import Job, Outcome
 from survite_bench.runner.workers.supervise import supervise
 
@@ -26,10 +26,10 @@ class Backend:
 
 
 @contextmanager
-def local(run: str, jobs: int) -> Iterator[Backend]:
-    """Fit in `jobs` worker processes on this machine."""
-    with pool(run, jobs) as threads:
-        yield Backend(partial(threads.submit, supervise), lambda: 2 * jobs)
+def local(run: str, jobs: int, threads: int, early: int, modules: list[str]) -> Iterator[Backend]:
+    """Fit in `jobs` worker processes on this machine. The `early` ones start now, and import `modules`."""
+    with head_start(early, threads, [f"{__package__}.worker", *modules]), pool(run, jobs) as slots:
+        yield Backend(partial(slots.submit, supervise), lambda: 2 * jobs)
 
 
 @contextmanager
@@ -39,9 +39,8 @@ def cluster(run: str, address: str, notify: Callable[[str], None]) -> Iterator[B
         from distributed import Client, KilledWorker
         from distributed.comm import CommClosedError
     except ImportError:
-        raise InputError(
-            f'{option("scheduler")} needs Dask. In the checkout: pip install ".[cluster]"'
-        ) from None
+        advice = 'In the checkout: pip install ".[cluster]"'
+        raise InputError(f"{option('scheduler')} needs Dask. {advice}") from None
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:

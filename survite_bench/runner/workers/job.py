@@ -63,11 +63,6 @@ class Job:
     withhold_validation: bool = False
     task: Task | None = None
 
-    @property
-    def identity(self) -> tuple[str, str]:
-        """What the jobs that run the same code have in common."""
-        return self.plugin.name, repr(self.params)
-
 
 @dataclass(frozen=True)
 class Outcome:

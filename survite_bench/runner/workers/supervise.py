@@ -48,11 +48,12 @@ def _attempt(worker: Worker, job: Job) -> Outcome:
     settings = job.settings
     memory = settings.memory_gb * GB if settings.memory_gb else _share_of_memory(settings.workers)
     worker.prepared.add(settings.run)
-    if job.task is None or job.identity not in worker.prepared:
+    method = job.plugin.name, repr(job.params)
+    if job.task is None or method not in worker.prepared:
         loaded = worker.call(partial(_step, "load", job), max(settings.timeout, IMPORT_SECONDS), memory)
         if job.task is None or loaded.status != "ok":
             return loaded
-        worker.prepared.add(job.identity)
+        worker.prepared.add(method)
     fit = partial(worker.call, partial(_step, "fit", job), settings.timeout * (1 + job.tuning_trials), memory)
     outcome = fit()
     return fit() if outcome.repeat else outcome

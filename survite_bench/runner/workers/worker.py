@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import json
-import os
 import random
 import sys
 import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +17,6 @@ from survite_bench.competing import adapt, adapter_name
 from survite_bench.core.errors import InputError
 from survite_bench.core.method import Context, Method
 from survite_bench.core.outputs import checked, optional_outputs
-from survite_bench.plugins.builtin import METHODS
 from survite_bench.plugins.fingerprint import shared_code
 from survite_bench.plugins.registry import construct_method
 from survite_bench.plugins.usage import recording
@@ -46,19 +43,14 @@ def _recorded(work: Callable[[Method, Job], Outcome], job: Job) -> Outcome:
     plugin, project = job.plugin, unpack(job.settings.project, job.files)
     if project != job.settings.project:
         plugin = replace(plugin, path=project / "methods" / f"{plugin.name}.py")
-    # Another program or a native library may read these, which raises no event in this process.
-    named = [Path(each) for each in job.params.values() if isinstance(each, str) and os.path.isfile(each)]  # noqa: PTH113
-    files = [*plugin.companions(), *named]
-    with recording(job.settings.run, job.identity, project, *files) as code:
+    with recording(job.settings.run, plugin, project, job.params) as code:
         try:
             outcome = work(construct_method(plugin.name, plugin.load(), job.params), job)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
             outcome = Outcome.of_error(error)
-    # The built-in methods run none of the user's code, whatever else this process has loaded.
-    users = {name: held for name, held in code.items() if named or plugin.name not in METHODS}
-    return replace(outcome, code=shared_code() | users)
+    return replace(outcome, code=shared_code() | code)
 
 
 def _describe(method: Method, job: Job) -> Outcome:
@@ -70,7 +62,7 @@ def _describe(method: Method, job: Job) -> Outcome:
         "tuning_version": TUNING_VERSION if job.tuning_trials else 1,
         "uses_prior": bool(method.uses_prior),
         "mean_definition": str(method.mean_definition),
-        "summary": job.plugin.summary or (type(method).__doc__ or "").strip().partition("\n")[0].rstrip("."),
+        "summary": job.plugin.summary_of(type(method)),
     }
     return Outcome("ok", details=details)
 
