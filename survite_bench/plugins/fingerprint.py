@@ -105,7 +105,7 @@ def _installed() -> tuple[str, ...]:
 @cache
 def _libraries() -> dict[Path, str]:
     """The library that owns each entry of Python's path. A package of plugins counts as the user's files."""
-    owners = {}
+    owners: dict[Path, str] = {}
     for info in (info for folder in SEARCH_PATH for info in folder.glob("*.dist-info")):
         read = PathDistribution(info).read_text
         if "[survite_bench." not in (read("entry_points.txt") or ""):

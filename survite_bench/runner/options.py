@@ -26,7 +26,7 @@ def _as_shard(value: Any) -> tuple[int, int]:
 class Options(Config):
     """The options of `run`, which are those of the command."""
 
-    out: Path | None = None
+    out: str | Path | None = None
     methods: str | list[str] | None = None
     scenarios: str | list[str] | None = None
     replicates: PositiveInt | None = None
@@ -47,7 +47,8 @@ class Options(Config):
             parts.append(_joined(self.scenarios))
         if self.shard[1] > 1:
             parts.insert(1, "shard-{}-of-{}".format(*self.shard))
-        return self.out or Path("runs", re.sub(r"[^\w+-]", "_", "-".join(parts))[:100])
+        name = re.sub(r"[^\w+-]", "_", "-".join(parts))[:100]
+        return Path("runs", name) if self.out is None else Path(self.out)
 
     def command(
         self, verb: str, study: str | Path | Study, *files: str | Path, flags: Iterable[str] = ()

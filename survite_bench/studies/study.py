@@ -201,14 +201,14 @@ class Study(Config):
         if isinstance(base := settings.get("extends"), str):
             if (name := without_version(base)) not in STUDIES:
                 raise unknown("study to extend:", base, STUDIES)
-            inherited = read_toml(STUDIES[name]) | {"version": None, "description": ""}
+            inherited: dict[str, Any] = read_toml(STUDIES[name]) | {"version": None, "description": ""}
             for key in ("methods", "scenario", "metrics"):
                 if isinstance(added := settings.get(key), list):
                     first = list(map(_as_entry, inherited.get(key, [])))
                     new = [each for each in added if _as_entry(each) not in first]
                     settings[key] = [*inherited.get(key, []), *new]
             settings = inherited | settings | {"extends": titled(name)}
-        shared = {key: settings.pop(key) for key in ("params", "sweep", "estimand") if key in settings}
+        shared = {key: settings.pop(key) for key in settings.keys() & {"params", "sweep", "estimand"}}
         if shared and isinstance(settings.get("scenario"), list):
             settings["scenario"] = [_with_shared(each, shared) for each in settings["scenario"]]
         return settings
@@ -298,7 +298,8 @@ class Study(Config):
 
     def changed(self, **settings: Any) -> Study:
         """Make the study with other settings. What it has inherited is not added again."""
-        return Study(**dict(self) | settings | {"extends": None}).model_copy(update={"extends": self.extends})
+        settings["extends"] = None
+        return Study(**dict(self) | settings).model_copy(update={"extends": self.extends})
 
 
 def choose(kind: str, names: str | Sequence[str], known: Collection[str]) -> list[str]:

@@ -26,6 +26,7 @@ from survite_bench.seeds import stream
 
 _HORIZON = 730.0
 _YEAR = 365.25
+_COMPETING: list[Estimand] = [TimeLost(_HORIZON), CumulativeIncidence(_HORIZON)]
 
 
 def easy_trial(rows: int, seed: int, unit: float = 1.0, helps: bool = True) -> SurvivalData:
@@ -182,7 +183,7 @@ class MethodChecks:
         List "time_lost" or "cumulative_incidence" in `estimands` only if fit reads data.competing, and return
         the reduction in that cause's time lost or incidence. Otherwise leave them out, and a run adapts it.
         """
-        for estimand in filter(self.method.supports, (TimeLost(_HORIZON), CumulativeIncidence(_HORIZON))):
+        for estimand in filter(self.method.supports, _COMPETING):
             context = Context(estimand, validation=_competing_trial(200, 1))
             effect = self._predict(self._fit(_competing_trial(600, 0), context)).mean()
             # The truth is over a quarter of the outcome's range. With the other event as censoring it is 0.

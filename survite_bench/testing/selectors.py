@@ -18,7 +18,7 @@ def example_candidates(errors: tuple[float, ...], rows: int = 400, unit: float =
     outcomes[2:3] = np.nan
     residual, centred = time - control - effect / 2, treatment - 0.5
     names, event = tuple(f"candidate_{number}" for number in range(len(errors))), np.ones(rows, bool)
-    scores = (unit * each for each in (residual / centred, time, residual))
+    scores = unit * residual / centred, unit * time, unit * residual
     observed = treatment, unit * time, event, ~event
     return Candidates(names, unit * effects, unit * outcomes, *observed, *scores, centred, unit * effect)
 

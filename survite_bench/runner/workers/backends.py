@@ -29,7 +29,7 @@ class Backend:
 def local(run: str, jobs: int, threads: int, early: int, modules: list[str]) -> Iterator[Backend]:
     """Fit in `jobs` worker processes on this machine. The `early` ones start now, and import `modules`."""
     with head_start(early, threads, [f"{__package__}.worker", *modules]), pool(run, jobs) as slots:
-        yield Backend(partial(slots.submit, supervise), lambda: 2 * jobs)
+        yield Backend(lambda job: slots.submit(supervise, job), lambda: 2 * jobs)
 
 
 @contextmanager
