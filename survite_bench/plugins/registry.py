@@ -222,11 +222,9 @@ def _refuse_flags_as_numbers(owner: str, given: dict[str, Any], checked: dict[st
             raise InputError(f"{owner}, {key}: Input should be a number, not {given[key]!r}.")
 
 
-def _base(kind: Kind) -> type[Method] | type[Dataset]:
-    from survite_bench.core.dataset import Dataset
-    from survite_bench.core.method import Method
-
-    return Method if kind == "method" else Dataset
+def _base(kind: Kind) -> Any:
+    """Import only the class that is asked for, since `Method` loads scikit-learn."""
+    return resolve_name(f"survite_bench:{kind.title()}")
 
 
 def _only_function(module: ModuleType, name: str) -> Callable[..., Any]:
