@@ -240,10 +240,10 @@ def _only_function(module: ModuleType, name: str) -> Callable[..., Any]:
     return functions.get(name) or functions.popitem()[1]
 
 
-def _only_class(module: ModuleType, kind: Kind) -> type:
+def _only_class(module: ModuleType, kind: Kind) -> Any:
     """The file's plugin: the one class of its kind that no other class in the file extends."""
     base, path = _base(kind), module.__file__
-    classes = [
+    classes: list[Any] = [
         each
         for _, each in inspect.getmembers(module, inspect.isclass)
         if issubclass(each, base) and each.__module__ == module.__name__
