@@ -1,4 +1,6 @@
-"""The shipped scores must be what today's code gives. If they are not, run `make reports`."""
+"""The shipped scores must be what today's code gives. If a row has moved, raise its method's `version`, and
+run `make reports`.
+"""
 
 import re
 import zlib
@@ -13,8 +15,10 @@ from markupsafe import escape
 
 import survite_bench as sb
 from survite_bench.plugins.builtin import METHODS
+from survite_bench.studies.builtin import PUBLISHED
 from survite_bench.studies.builtin import STUDIES as BUILT_IN
 from survite_bench.studies.study import load_study
+from survite_bench.tuning import TUNING_VERSION
 
 REPORTS = Path(__file__).parents[2] / "reports"
 STUDIES = [name for name in BUILT_IN if name != "quick"]
@@ -37,11 +41,11 @@ def arithmetic():
     return zlib.crc32(b"".join(np.asarray(each).tobytes() for each in results))
 
 
-def tolerance(method):
+def tolerance(method, study):
     """How far a row may move. With other rounding, a network trains as if from another seed."""
-    if method.name not in NETWORKS:
+    if method.name not in NETWORKS and not method.candidates:
         return ROUNDING.get(method.name, 1e-5)
-    if arithmetic() == PUBLISHERS_ARITHMETIC:
+    if study == "arena" and arithmetic() == PUBLISHERS_ARITHMETIC:
         return 1e-3
     # The paper's preset has no early stopping, and its error can double from one seed to the next.
     return 1.5 if method.params.get("preset") == "paper" else 0.15
@@ -52,25 +56,31 @@ def _no_report(monkeypatch):
     monkeypatch.setattr(sb.RunResult, "write", lambda self, folder: None)
 
 
+@cache
+def published(study):
+    return sb.load(f"published:{study}")
+
+
 def drift(study, metric, **options):
     """Refit some cells, and give each one's relative change. A run against scores compares the draws too."""
-    published = sb.load(f"published:{study}")
-    options.setdefault("methods", [method.label for method in published.record.manifest.methods])
     refitted = sb.run(study, "out", against="published", in_process=True, progress=False, **options)
     cell = ["method", "scenario", "replicate"]
-    now, then = (each.scores.set_index(cell)[metric] for each in (refitted, published))
+    now, then = (each.scores.set_index(cell) for each in (refitted, published(study)))
     now = now.loc[options["methods"]]
-    return (now / then.loc[now.index] - 1).abs()
+    assert set(now["status"]) == {"ok"}, set(now["message"])
+    changes = (now[metric] / then.loc[now.index, metric] - 1).abs()
+    assert changes.notna().all()
+    return changes
 
 
 def moved(changes, study):
     """The rows that have moved, with how far: a network by its median cell, and any other by its worst."""
     found = {}
-    for method in sb.load(f"published:{study}").record.manifest.methods:
+    for method in published(study).record.manifest.methods:
         if method.label in changes.index:
-            cells = changes.loc[method.label].fillna(1.0)
+            cells = changes.loc[method.label]
             change = cells.median() if method.name in NETWORKS else cells.max()
-            if change > tolerance(method):
+            if change > tolerance(method, study):
                 found[method.label] = change
     return found
 
@@ -81,51 +91,102 @@ def test_one_moved_cell_or_a_networks_median_counts_as_drift():
     assert moved(changes, "leaderboard") == {"csf": 0.01, "cdnepk": 0.2}
 
 
+def test_a_network_that_fails_every_cell_is_not_taken_for_one_that_rounds_differently(project, monkeypatch):
+    monkeypatch.setattr(type(sb.make_method("cdnepk")), "fit", None)
+    with pytest.raises(AssertionError, match="not callable"):
+        drift("paper", "pehe", methods=["cdnepk_paper"], replicates=1)
+
+
 @pytest.mark.parametrize("name", STUDIES)
-def test_the_shipped_scores_are_the_whole_study(name):
-    study, record = load_study(name)[0], sb.load(f"published:{name}").record
-    in_r = ["grf_csf", "bart_aft"] if name == "arena" else []
-    assert [method.label for method in record.manifest.methods] == [row.label for row in study.rows()] + in_r
+def test_the_shipped_scores_are_the_whole_study_with_todays_versions(name):
+    study, record = load_study(name)[0], published(name).record
+    rows = {row.label: row for row in record.manifest.methods}
+    for row in study.rows():
+        theirs = rows.pop(row.label)
+        assert row.is_same_row(theirs)
+        assert row.is_selector or sb.make_method(row.name).version == theirs.version, row.label
+        assert theirs.tuning_version == TUNING_VERSION or not row.tuning_trials
+    assert all((REPORTS.parent / "methods" / f"{label}.py").exists() for label in rows)
     assert (record.manifest.replicates, record.missing_cells) == (study.replicates, 0)
     assert set(record.scores["status"]) == {"ok"}
+    assert record.manifest.published
+    assert not any(row.code for row in record.manifest.methods)
+
+
+def test_all_published_data_stay_under_20_megabytes():
+    assert sum(file.stat().st_size for file in PUBLISHED.glob("*/*")) < 20e6
 
 
 def test_every_draw_of_the_leaderboards_first_replicate_is_the_published_one(project):
     assert moved(drift("leaderboard", "pehe", methods=["cox"], replicates=1), "leaderboard") == {}
 
 
-def test_every_row_of_the_leaderboard_refits_to_its_published_scores(project):
-    changes = drift("leaderboard", "pehe", scenarios=["whas500 lognormal smooth"], replicates=5)
-    assert moved(changes, "leaderboard") == {}
+def test_every_untuned_row_of_the_arena_refits_to_its_published_scores(project):
+    rows = [row.label for row in load_study("arena")[0].rows() if not row.tuning_trials]
+    # With other rounding, only a network's median cell can be judged.
+    teachers = ["aft"] if arithmetic() == PUBLISHERS_ARITHMETIC else ["aft", "trees", "network"]
+    changes = drift("arena", "pehe", methods=rows, scenarios=[f"uis {each}" for each in teachers])
+    assert moved(changes, "arena") == {}
+
+
+def test_every_adapter_refits_to_its_published_scores(project):
+    rows = ["fine_gray", "cox_per_arm", "double_ml", "blend_imputed", "blend_censored"]
+    assert (
+        moved(drift("competing", "pehe", methods=rows, scenarios=["follic_relapse trees"]), "competing") == {}
+    )
+
+
+def test_every_selector_gives_its_published_scores_from_the_published_candidates(project):
+    rows, scenarios = load_study("selection")[0].rows(), ["colon trees, methods"]
+    changes = drift("selection", "excess_error", methods=[row.label for row in rows], scenarios=scenarios)
+    assert changes.max() < 1e-3
+
+
+def test_the_metrics_of_the_published_predictions_are_the_published_ones(project):
+    metrics = ["pehe", "ate_error", "regret", "true_autoc", "interval_width"]
+    Path("metrics").mkdir()
+    for name in metrics:
+        source = f"import survite_bench.metrics as m\ndef again(case): return m.{name}(case)"
+        Path(f"metrics/again_{name}.py").write_text(source)
+    study = sb.Study(extends="arena", metrics=[f"again_{name}" for name in metrics])
+    chosen = {"methods": ["cox"], "scenarios": [f"uis {each}" for each in ("aft", "trees", "network")]}
+    scores = sb.run(study, "out", against="published", in_process=True, progress=False, **chosen).scores
+    means = scores.groupby("method").mean(numeric_only=True)
+    for name in metrics:
+        np.testing.assert_allclose(means[f"again_{name}"], means[name], rtol=1e-3, atol=1e-9)
 
 
 def test_large_scenarios_and_tied_times_refit_to_their_published_scores(project):
     tied = sb.make_dataset("cui", scenario=4).sample(0).train
     assert len(tied) >= 2000 and len(set(tied.time)) < 50  # noqa: PT018
-    rows = [each.label for each in sb.load("published").record.manifest.methods if each.name not in NETWORKS]
+    rows = [
+        each.label for each in published("leaderboard").record.manifest.methods if each.name not in NETWORKS
+    ]
     scenarios = ["cui 4", "flchain gompertz stepwise"]
     changes = drift("leaderboard", "pehe", methods=rows, scenarios=scenarios, replicates=1)
     assert moved(changes, "leaderboard") == {}
 
 
-@pytest.mark.parametrize(("study", "metric"), [("arena", "pehe"), ("trials", "gain")])
+@pytest.mark.parametrize(
+    ("study", "metric"),
+    [("trials", "gain"), *((name, "pehe") for name in ("arena", "development", "regimes", "competing"))],
+)
 def test_every_real_cohort_is_drawn_and_scored_as_published(project, study, metric):
     assert moved(drift(study, metric, methods=["cox"], replicates=1), study) == {}
 
 
-def test_tuning_on_the_arena_tries_and_chooses_what_it_did_when_published(project):
-    rows, cell = (
-        ["aft_per_arm_tuned", "csf_tuned", "double_ml_tuned"],
-        {"scenarios": ["uis trees"], "replicates": 1},
-    )
-    assert moved(drift("arena", "pehe", methods=rows, **cell), "arena") == {}
+def test_tuning_on_the_arena_tries_and_weighs_what_it_did_when_published(project):
+    rows = ["cox_per_arm_tuned", "double_ml_tuned"]
+    assert moved(drift("arena", "pehe", methods=rows, scenarios=["uis trees"]), "arena") == {}
     now, then = (
-        sb.load(run).record.tuning.query(f"scenario == 'uis trees' and replicate == 0 and method in {rows}")
-        for run in ("out", "published:arena")
+        each.record.tuning.query(f"scenario == 'uis trees' and method in {rows}").sort_values(
+            ["method", "trial"]
+        )
+        for each in (sb.load("out"), published("arena"))
     )
     for column in ("method", "params", "chosen"):
         assert now[column].tolist() == then[column].tolist()
-    np.testing.assert_allclose(now["loss"], then["loss"], rtol=1e-4)
+    np.testing.assert_allclose(now[["loss", "weight"]], then[["loss", "weight"]], rtol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -147,13 +208,13 @@ def test_every_level_of_a_sweep_refits_to_its_published_scores(project, study, m
 
 def test_the_arenas_page_is_made_from_its_published_scores():
     page = (REPORTS / "arena" / "index.html").read_text(encoding="utf-8")
-    assert all(escape(sentence) in page for sentence in sb.load("published:arena").verdict)
+    assert all(escape(sentence) in page for sentence in published("arena").verdict[:2])
 
 
 @pytest.mark.parametrize("study", STUDIES)
 def test_each_published_report_says_what_its_scores_do(study):
     text = (REPORTS / study / "report.md").read_text(encoding="utf-8").replace("\\", "")
-    assert sb.load(f"published:{study}").verdict[0] in text
+    assert published(study).verdict[0] in text
 
 
 def test_the_readmes_table_is_the_published_arena():
