@@ -1,7 +1,5 @@
 """Write a generator's or a study's draws, with their split, rules and truth, for use in other tools."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """Run an analysis's fits, in an order that keeps every process busy."""
 
-from __future__ import annotations
-
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """The result of `analyze`, and the folder that it writes."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The commands that list, start and check plugins."""
 
-from __future__ import annotations
-
 import re
 import tomllib
 from enum import StrEnum

@@ -1,7 +1,5 @@
 """From a user's table to validated patients, with an account of everything left out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias

@@ -1,7 +1,5 @@
 """What a metric is given, and how it declares its direction and pooling."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

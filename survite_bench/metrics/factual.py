@@ -1,7 +1,5 @@
 """Scores of survival curves against the outcomes that were observed."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -9,8 +9,6 @@ A dependency has a name that holds on another machine:
 - ``project:methods/mine.py``, for any other, relative to the study's folder.
 """
 
-from __future__ import annotations
-
 import hashlib
 import os
 import sys

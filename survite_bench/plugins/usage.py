@@ -3,8 +3,6 @@
 A module that is already loaded is not read again, so each plugin imports its own copy of the user's modules.
 """
 
-from __future__ import annotations
-
 import importlib.util
 import os
 import re

@@ -1,7 +1,5 @@
 """The cores and memory that this process really has, and a description of the machine."""
 
-from __future__ import annotations
-
 import platform
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Give each thread its own worker. A pool's threads and Dask's use theirs in the same way."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor

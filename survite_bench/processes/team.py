@@ -1,7 +1,5 @@
 """Share calls between a pool's workers and the process that waits for their results."""
 
-from __future__ import annotations
-
 import pickle
 import uuid
 from collections.abc import Callable, Iterator, Sequence

@@ -3,8 +3,6 @@
 This is a process of its own, because a thread cannot run while native code holds the interpreter's lock.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil

@@ -1,7 +1,5 @@
 """One worker process, which stays alive between calls, so that a hang, a crash or a leak costs one call."""
 
-from __future__ import annotations
-
 import contextlib
 import faulthandler
 import gc

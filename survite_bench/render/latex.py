@@ -1,7 +1,5 @@
 """Plain booktabs tables, in floats that suit a class of one column or two."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections.abc import Iterator, Sequence

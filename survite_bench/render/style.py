@@ -4,8 +4,6 @@ Draw inside `styled`, on a figure from `new_figure`, and hand it to `picture`.
 Mathtext is off, so that a label such as ``$a_b$`` stays text. A logarithmic axis therefore needs `log_axis`.
 """
 
-from __future__ import annotations
-
 import io
 import re
 import warnings

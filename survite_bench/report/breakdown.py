@@ -1,7 +1,5 @@
 """Where each method wins and fails: its score in groups of scenarios, and the patients that it needs."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Someone else's published results, which a study names as its `context`, and tests of their claims."""
 
-from __future__ import annotations
-
 import tomllib
 from functools import cache
 from importlib.resources import files

@@ -1,7 +1,5 @@
 """Any two methods, place by place: as a table, and as the data of the page's view."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What a report holds. This is the one place that picks its metrics, its opening and its sections."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple

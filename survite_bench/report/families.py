@@ -1,7 +1,5 @@
 """The families of paired tests: one for each question, so that none pays for another's comparisons."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

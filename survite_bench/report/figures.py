@@ -1,7 +1,5 @@
 """A report's scatter plots and curves, and what all its figures share. This module imports matplotlib."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a run shows, as plain data. Nothing here is worded, and `wording` decides nothing."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

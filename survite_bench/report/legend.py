@@ -1,7 +1,5 @@
 """How each method looks: its marks, and one colour and marker throughout a report."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Heat maps. Importing this module imports matplotlib."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

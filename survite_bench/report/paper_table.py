@@ -1,7 +1,5 @@
 """Tables for a paper: methods by pooled metrics, and methods by scenarios."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """A run's scores as arrays of shape (rows, scenarios, replicates)."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """A run's record, cut down to some of its methods and scenarios."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

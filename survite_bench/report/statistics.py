@@ -8,8 +8,6 @@ variance of their mean is then ``(1 / replicates + overlap)`` times theirs, wher
 patients tested over the number of the others (Nadeau and Bengio 2003). It is 0 for fresh draws.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The curves of sweeps. Importing this module imports matplotlib."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Every sentence of a verdict. It words what `findings` and `claims` decided."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any

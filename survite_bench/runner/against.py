@@ -1,7 +1,5 @@
 """Rank against an earlier run: decide which of its rows still hold, and borrow their scores."""
 
-from __future__ import annotations
-
 import shutil
 from collections import defaultdict
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """Run a study, count its cells, and reopen or rebuild a run."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -176,6 +174,7 @@ def _surveyed(
         with _backend(options, settings, study, expected) as backend:
             scenarios = plan_scenarios(study, project, options.scenarios, options.progress)
             manifest = make_manifest(study, project, scenarios, options.command("run", given))
+            manifest.resized = options.scenarios is not None or study.replicates != whole.replicates
             rows = Rows(whole, manifest, settings, backend, before, earlier, refit)
             if earlier and options.methods is None:
                 rows.add_unscored(earlier, console.say if options.progress else lambda text: None)

@@ -1,7 +1,5 @@
 """What a run says on stderr: its progress, and its failures."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Make a draw, check it, and split it into what a method may see and what only the scorer may."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

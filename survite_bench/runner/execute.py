@@ -1,7 +1,5 @@
 """Decide which cells need a fit, fit them a few at a time, and store each as it ends."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Collection
 from concurrent.futures import FIRST_COMPLETED, Future, wait

@@ -1,7 +1,5 @@
 """Write a published folder: what is needed to reopen a run and rank against it, compressed."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from contextlib import suppress

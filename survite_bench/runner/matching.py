@@ -1,7 +1,5 @@
 """Check that two runs drew the same data, so that they can be compared."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Merge shards, or runs of different methods, if they drew the same data and ran the same code."""
 
-from __future__ import annotations
-
 import shlex
 
 import pandas as pd

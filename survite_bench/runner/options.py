@@ -1,7 +1,5 @@
 """The options of a run, and what follows from them alone: its folder, and the command that repeats it."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Score predictions that were made elsewhere, for the draws that `export_study` wrote."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import pandas as pd
@@ -104,6 +102,7 @@ def score(
         planned = plan_scenarios(chosen, project, scenarios)
         manifest = make_manifest(chosen, project, planned, command)
         manifest.methods, manifest.focus = [row], [name] * bool(earlier)
+        manifest.resized = scenarios is not None or chosen.replicates != whole.replicates
         if earlier:
             earlier.require_same_methods(whole.rows(), fitted=[name])
             earlier.require_same_scenarios(manifest)

@@ -4,8 +4,6 @@ A row holds one array of one cell, as ``centre + scale * values``. The row of a 
 each test row's patient. Survival curves are left out, since they are sixteen times the size.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Resolve a study's names into generators, methods and metrics, checking all of it before any fit."""
 
-from __future__ import annotations
-
 import inspect
 import math
 import platform

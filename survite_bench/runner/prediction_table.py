@@ -1,7 +1,5 @@
 """Check a user's table of predictions against a study, and give each draw's part of it."""
 
-from __future__ import annotations
-
 import itertools
 import unicodedata
 

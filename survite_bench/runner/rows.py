@@ -1,7 +1,5 @@
 """Decide a run's rows: which are fitted, which are borrowed, and which are added to serve the others."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
@@ -101,6 +99,8 @@ class Rows:
             raise unknown("candidate, which may be neither a selector nor clipped:", label, listed)
         ours = {row.label for row in self.manifest.methods}
         self.manifest.candidates = self._described([listed[label] for label in named if label not in ours])
+        for row in self.manifest.methods:
+            row.uses_prior |= any(self.fits[label].record.uses_prior for label in row.candidates)
         for label in ours.intersection(named):
             self.fits[label] = replace(self.fits[label], scenarios=None)
 

@@ -1,7 +1,5 @@
 """Score stored predictions against the stored truth."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial

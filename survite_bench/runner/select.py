@@ -1,7 +1,5 @@
 """Make selectors' cells from their candidates' stored predictions. That is quick, so every run does it."""
 
-from __future__ import annotations
-
 import json
 import time
 from typing import Any

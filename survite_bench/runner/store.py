@@ -8,8 +8,6 @@ network file systems of clusters. Under ``cells/``:
 - ``borrowed.parquet``: the published predictions of the rows that the run was ranked against.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import zipfile

@@ -1,7 +1,5 @@
 """Make and check every draw of a study before the first fit, and have each at hand for its fits."""
 
-from __future__ import annotations
-
 import itertools
 import uuid
 from collections.abc import Iterator

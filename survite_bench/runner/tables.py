@@ -1,7 +1,5 @@
 """A run folder's tables: write them with the report, and read them back."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path

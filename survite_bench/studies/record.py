@@ -147,6 +147,7 @@ class Manifest(BaseModel):
     any score was seen, to be tested against every rival. `extends` names the built-in study that this one
     adds to. `candidates` are fitted only for selectors to choose among. `published` scores are known by
     their versions, and hold no digest of this package. `drawn_with` hashes the code that made the draws.
+    A `resized` run had other scenarios or replicates than its study.
     """
 
     format_version: int = FORMAT_VERSION
@@ -154,6 +155,7 @@ class Manifest(BaseModel):
     version: int | None = None
     extends: str | None = None
     published: bool = False
+    resized: bool = False
     focus: list[str] = []
     description: str = ""
     context: Literal["paper", "survhte"] | None = None

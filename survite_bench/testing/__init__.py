@@ -8,8 +8,6 @@ In a plugin's own tests::
         check("my_method")
 """
 
-from __future__ import annotations
-
 import inspect
 import itertools
 import traceback

@@ -1,7 +1,5 @@
 """What every generator must do. Above all, its exact truth must agree with its own simulated times."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What every method must do, checked on a small randomised trial with an easy effect."""
 
-from __future__ import annotations
-
 import copy
 from functools import cached_property
 

@@ -249,6 +249,7 @@ def test_a_study_extends_a_built_in_one_and_fits_only_what_it_adds(project):
     first = sb.load("published:cui").record.manifest.scenarios[0].name
     manifest = run("more.toml", methods="mine", scenarios=[first], against="published").record.manifest
     assert (manifest.extends, manifest.focus) == ("cui@1", ["mine scale=1", "mine scale=2"])
+    assert "a resized form of the study more, which extends cui@1" in sb.load("out").citation
     assert len(manifest.methods) == 2 + len(load_study("cui")[0].rows())
     assert project.fits() == ["mine"] * 2
 

@@ -1,7 +1,5 @@
 """Someone else's claims and figures, beside this run's."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from importlib.resources import files
 

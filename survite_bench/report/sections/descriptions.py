@@ -1,7 +1,5 @@
 """What each method and scenario is, and how closely simulations resemble their cohorts."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

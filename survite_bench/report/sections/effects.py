@@ -1,7 +1,5 @@
 """Predicted against true effects."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from survite_bench.render.document import Block, Fixed, PageOnly

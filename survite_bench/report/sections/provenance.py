@@ -1,7 +1,5 @@
 """What went wrong in a run, and what is needed to repeat it."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Sequence
@@ -62,6 +60,7 @@ def citation(manifest: Manifest) -> str:
     """A sentence for a paper, which says what was run."""
     release = f"survite-bench {manifest.versions.get('survite-bench', '')}".strip()
     study = f"the study {manifest.title}" + f", which extends {manifest.extends}," * bool(manifest.extends)
+    study = f"a resized form of {study}" if manifest.resized else study
     size = f"{counted(len(manifest.scenarios), 'scenario')} and {counted(manifest.replicates, 'replicate')}"
     return f"Methods were compared on {study} of {release}, with {size}."
 

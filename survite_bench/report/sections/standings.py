@@ -1,7 +1,5 @@
 """The leaderboard and its figure, the focus against its rivals, the pairs, and the cost of a fit."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The sweeps' figures and tables."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import combinations
 

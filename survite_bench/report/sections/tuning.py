@@ -1,7 +1,5 @@
 """What tuning tried, and what it gained."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import pandas as pd

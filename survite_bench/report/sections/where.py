@@ -1,7 +1,5 @@
 """Where each method wins and fails, and its scores in each scenario."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Where jobs run: in local worker processes, on a Dask cluster, or in this process."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future

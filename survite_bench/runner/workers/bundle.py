@@ -1,7 +1,5 @@
 """Carry a project's drop-in methods to workers that do not share its disk."""
 
-from __future__ import annotations
-
 import tempfile
 from functools import cache
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Run a job in a warm worker, within the study's limits. Local threads and Dask's call the same function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial

@@ -1,7 +1,5 @@
 """What runs inside a worker: import a method, fit it, check what it returns, and record what it used."""
 
-from __future__ import annotations
-
 import json
 import random
 import sys
