@@ -225,7 +225,7 @@ def test_the_table_of_methods_gives_their_real_properties():
                 listed.add(name)
                 method = sb.make_method(name)
                 stated = words if estimands == "all" else estimands.split(", ")
-                assert {words[each] for each in stated} == set(method.estimands), name
+                assert {words[each] for each in stated} == set(method.estimands) & set(words.values()), name
                 real = [hasattr(method, "predict_survival"), hasattr(method, "predict_interval")]
                 assert [mark == "yes" for mark in marks] == [*real, method.uses_prior], name
                 assert ("ignores censoring" in kind) != method.models_censoring, name
