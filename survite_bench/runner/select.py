@@ -2,6 +2,7 @@
 
 import json
 import time
+import warnings
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,8 @@ def _validation_scores(planned: PlannedDraw, draws: Draws, store: Store, key: st
         task = draws.again(planned).task
         if task.validation is None:
             raise InputError(f"Selectors need validation rows, and scenario {planned.scenario!r} has none.")
-        stored = Entry({}, validation_scores(task.train, task.validation, task.estimand, task.seed))
+        with warnings.catch_warnings(action="ignore"):  # Those about the data are in the candidates' cells.
+            stored = Entry({}, validation_scores(task.train, task.validation, task.estimand, task.seed))
         store.write(key, stored)
     return stored.arrays
 
