@@ -1,8 +1,10 @@
 """Start-up, the analysis of a cohort, and the commands that work from published scores."""
 
 import contextlib
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from typing import Any
 
@@ -15,8 +17,9 @@ from .runs import InFolder
 from .workloads import SEED
 
 
-def _command(*words: object) -> None:
-    subprocess.run([sys.executable, "-m", "survite_bench", *map(str, words)], check=True, capture_output=True)
+def _command(*words: object, **variables: str) -> None:
+    command = [sys.executable, "-m", "survite_bench", *map(str, words)]
+    subprocess.run(command, check=True, capture_output=True, env=os.environ | variables)
 
 
 class StartUp:
@@ -48,6 +51,18 @@ class Analyze(InFolder):
         return sb.analyze(file, **columns, covariates="all", horizon=self.estimand.truncation_time, out=out)
 
     peakmem_analyze = time_analyze
+
+    def time_first_command_after_an_install(self, patients: int) -> None:
+        flags = [f"--{name}={name}" for name in ("time", "event", "treatment")] + ["--covariates=all"]
+        with tempfile.TemporaryDirectory() as empty:
+            _command(
+                "analyze",
+                self.folder / "cohort.csv",
+                *flags,
+                "--out",
+                self.folder / "first",
+                NUMBA_CACHE_DIR=empty,
+            )
 
     def track_relative_pehe(self, patients: int) -> float:
         errors = self.time_analyze(patients).effects["effect"].to_numpy() - self.effect
@@ -86,7 +101,7 @@ class Plugins(InFolder):
     """A user's own selector and metric, on published predictions."""
 
     param_names = ("kind",)
-    params = (("selector", "metric"),)
+    params = (("metric", "selector"),)
 
     def time_own_plugin(self, kind: str) -> None:
         with contextlib.chdir(self.folder):

@@ -44,7 +44,7 @@ def convert(
         values = _typed(
             name, pc.replace_substring(cells[name], STORED_POINT, marks[name]), marks[name], notes
         )
-        markers.update(column.dictionary.filter(values.isna().to_numpy()).to_pylist())
+        markers.update(column.dictionary.filter(pa.array(values.isna())).to_pylist())
         converted[name] = pd.Series(values.array.take(column.indices.to_numpy()))
     if commas := [name for name in columns if marks[name] == "," and converted[name].dtype.kind == "f"]:
         notes.append(f"Read with a decimal comma: {listing(commas)}.")

@@ -106,7 +106,7 @@ def _libraries() -> dict[Path, str]:
     owners: dict[Path, str] = {}
     for info in (info for folder in SEARCH_PATH for info in folder.glob("*.dist-info")):
         read = PathDistribution(info).read_text
-        if "[survite_bench." not in (read("entry_points.txt") or ""):
+        if "[survite_bench." not in (read("entry_points.txt") or "") and "survite_bench-" not in info.name:
             name = LIBRARY + info.stem.partition("-")[0].replace("_", "-").lower()
             tops = {line.partition(",")[0].partition("/")[0] for line in (read("RECORD") or "").splitlines()}
             owners |= {info.parent / top: name for top in tops - {"..", "__pycache__"}}

@@ -8,10 +8,8 @@ import pytest
 from survite_bench.datasets.fitted.fit import TEACHERS
 from survite_bench.datasets.fitted.generator import Fitted
 from survite_bench.datasets.parts.cohort_table import cohorts_of
-from survite_bench.studies.builtin import STUDIES
 from survite_bench.studies.study import load_study
 
-NEXT_ARENA = STUDIES["arena"].parent / "next" / "arena.toml"
 CHANGED = {
     "base": set(),
     "a quarter of the events": {"events"},
@@ -28,7 +26,7 @@ CHANGED = {
     [("arena", 24, TEACHERS), ("development", 12, TEACHERS), ("competing", 10, ["trees", "network"])],
 )
 def test_a_study_is_every_cohort_with_every_teacher_at_both_sizes(name, cohorts, teachers):
-    study, _ = load_study(NEXT_ARENA if name == "arena" and NEXT_ARENA.exists() else name)
+    study, _ = load_study(name)
     sizes = [{}, {"benefit": "fitted", "heterogeneity": "fitted"}]
     every = list(itertools.product(cohorts_of(name), teachers, sizes))
     assert [each.params for each in study.scenarios] == [
