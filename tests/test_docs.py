@@ -125,7 +125,7 @@ def check_toml(settings):
     else:
         study = sb.Study(**{"methods": ["cox"]} | settings)
         assert plan_scenarios(study, Path())
-        for row in study.pooled() or study.rows():
+        for row in [row for row in study.pooled() + study.rows() if not row.is_selector]:
             sb.make_method(row.name, **row.params)
 
 
