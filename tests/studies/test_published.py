@@ -21,6 +21,7 @@ from survite_bench.studies.study import load_study
 from survite_bench.tuning import TUNING_VERSION
 
 REPORTS = Path(__file__).parents[2] / "reports"
+README = (REPORTS.parent / "README.md").read_text(encoding="utf-8")
 STUDIES = [name for name in BUILT_IN if name != "quick"]
 NETWORKS = {name for name, (target, _) in METHODS.items() if ".neural." in target}
 # The pretrained network computes in single precision. Nothing trains it, so its rounding stays small.
@@ -149,7 +150,7 @@ def test_the_metrics_of_the_published_predictions_are_the_published_ones(project
         source = f"import survite_bench.metrics as m\ndef again(case): return m.{name}(case)"
         Path(f"metrics/again_{name}.py").write_text(source)
     study = sb.Study(extends="arena", metrics=[f"again_{name}" for name in metrics])
-    chosen = {"methods": ["cox"], "scenarios": [f"uis {each}" for each in ("aft", "trees", "network")]}
+    chosen = {"methods": ["cox"], "scenarios": [each.name for each in study.scenarios[:12]]}
     scores = sb.run(study, "out", against="published", in_process=True, progress=False, **chosen).scores
     means = scores.groupby("method").mean(numeric_only=True)
     for name in metrics:
@@ -218,26 +219,33 @@ def test_each_published_report_says_what_its_scores_do(study):
 
 
 def test_the_readmes_table_is_the_published_arena():
-    board = sb.load("published:arena").leaderboard.set_index("method")
-    text = (REPORTS.parent / "README.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| (\d+) \| `(\w+)`.* \| (\S+) \((\S+) to (\S+)\) \|$", text, re.M)
-    assert len(rows) > 5
+    board, sizes = published("arena").leaderboard.set_index("method"), published("arena").by_tag("effect")
+    rows = re.findall(
+        r"^\| (\d+) \| `(\w+)`.* \| (\S+) \((\S+) to (\S+)\) \| (\S+) \| (\S+) \|$", README, re.M
+    )
+    assert {"cox", "aft", "rsf", "csa", "csa_dragonnet", "cdnepk"} < {row[1] for row in rows}
     for rank, method, *figures in rows:
         assert int(rank) == board.loc[method, "rank"]
-        assert figures == [f"{board.loc[method, key]:.3f}" for key in ("relative_pehe", "low", "high")]
+        assert figures[:3] == [f"{board.loc[method, key]:.3f}" for key in ("relative_pehe", "low", "high")]
+        assert figures[3:] == [f"{value(sizes[each], method):.2f}" for each in ("as fitted", "enlarged")]
 
 
-def test_the_readmes_sentences_are_the_published_findings():
-    text = " ".join((REPORTS.parent / "README.md").read_text(encoding="utf-8").split())
-    blend = sb.load("published:arena").pairs.query("method == 'blend'").set_index("rival")
-    undecided = {"hazard_stack", "deepsurv", "cox_per_arm_tuned", "aft_per_arm_tuned"}
-    assert set(blend.index[blend["outcome"] != "better"]) == undecided
-    for rival in ("grf_csf", "bart_aft"):
-        assert f"beats grf and BART, by {1 - blend.loc[rival, 'ratio']:.0%} each" in text
+def value(table, method, column="relative_pehe"):
+    return table.set_index("method").loc[method, column]
 
-    assert "better" not in set(sb.load("published:trials").leaderboard["against_zero"])
 
-    prior = sb.load("published:prior_coverage")
-    gain = 1 - prior.sweep("prior_coverage").query("level == '1'").set_index("method")["change"]
-    assert f"`hazard_stack` by {gain['hazard_stack']:.0%} and of `cdnepk` by {gain['cdnepk']:.0%}" in text
-    assert "cdnepk is never shown to beat csa_dragonnet+impose_prior" in " ".join(prior.verdict)
+def test_the_readmes_findings_have_the_published_numbers():
+    regimes, pool = published("regimes").by_tag("regime"), published("selection").by_tag("pool")["methods"]
+    competing, prior = published("competing").leaderboard, published("prior_coverage").sweep("prior_coverage")
+    noise = [
+        value(regimes[each], row) for row in ("cox_per_arm", "blend") for each in ("base", "noise columns")
+    ]
+    excess = [value(pool, row, "excess_error") for row in ("exponential_weights", "least_dr_loss")]
+    shares = [value(competing, "blend_censored") / value(competing, "blend") - 1]
+    shares += [1 - value(prior.query("level == '1'"), row, "change") for row in ("hazard_stack", "cdnepk")]
+    findings = README.partition("(reports/README.md):")[2].partition("\n## ")[0]
+    expected = [f"{each:.2f}" for each in noise + excess] + [f"{each:.0%}" for each in shares]
+    assert re.findall(r"\d\.\d\d|\d+%", findings) == expected
+
+    assert value(published("arena").leaderboard, "outside_ensemble", "could_be_best")
+    assert "better" not in set(published("trials").leaderboard["against_zero"])

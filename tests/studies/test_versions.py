@@ -76,7 +76,7 @@ def lock(name):
 def pooled_reference(result):
     """The headline's pooled value for made-up scores, which depends on the pooling alone."""
     record = result.record
-    headline, label = record.manifest.headline, record.manifest.methods[0].label
+    headline, label = result.metric, record.manifest.methods[0].label
     scores = record.scores[record.scores["method"].isin([label, *record.manifest.references])].copy()
     rows = scores.index[scores["method"] == label]
     order = scores.loc[rows].sort_values(["scenario", "replicate"]).index
