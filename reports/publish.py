@@ -16,7 +16,10 @@ from survite_bench.studies.builtin import PUBLISHED, STUDIES, titled
 
 REPORTS = Path("reports")
 # These rows are in the repository's methods/, and need R or other packages, so no study file names them.
-DROP_INS = {"arena": ["grf_csf", "bart_aft", "survival_boost", "deephit"], "competing": ["survival_boost", "deephit"]}
+DROP_INS = {
+    "arena": ["grf_csf", "bart_aft", "survival_boost", "deephit"],
+    "competing": ["survival_boost", "deephit"],
+}
 WITH_PREDICTIONS = ("arena", "development", "selection", "competing")
 
 
