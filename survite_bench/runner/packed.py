@@ -33,8 +33,8 @@ def pack(
         for name, array in cell.arrays.items():
             if name in _OF_TEST_ROWS or (name.startswith("validation_") and label in candidates):
                 values = array[first] if name in _OF_TEST_ROWS else array
-                # Centring keeps small differences between patients, but would move an exact 0.
-                centre = float(values.mean()) if values.all() else 0.0
+                # Measured from the point of their range that is nearest to 0, values keep their signs.
+                centre = float(np.clip(0, values.min(), values.max()))
                 scale = float(np.abs(values - centre).max()) / 1000 or 1.0
                 halves = ((values - centre) / scale).astype("<f2").tobytes()
                 yield scenario, replicate, label, name, centre, scale, halves

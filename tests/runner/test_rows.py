@@ -10,6 +10,8 @@ import survite_bench as sb
 from survite_bench.export import export_study
 from survite_bench.runner import api
 from survite_bench.runner.folder import publish
+from survite_bench.runner.packed import pack
+from survite_bench.runner.store import Entry
 from survite_bench.studies.study import load_study
 
 
@@ -218,6 +220,21 @@ class TestSelectors:
         assert set(run(study, "alone", methods="plain_mean").record.predictions()["prediction"]) == {20}
 
 
+def test_packed_predictions_keep_their_signs_and_their_small_differences():
+    effects = {
+        "mixed": [300, 1e-4, -1e-4, 0],
+        "positive": [300, 200, 1e-4, 250],
+        "close": [9, 9.001, 9.002, 9],
+    }
+    cells = {label: Entry({}, {"effect": np.array(each)}) for label, each in effects.items()}
+    for *_, label, _, centre, scale, halves in list(pack("s", 0, pd.DataFrame({"x": range(4)}), cells, ()))[
+        1:
+    ]:
+        again = centre + scale * np.frombuffer(halves, "<f2").astype(float)
+        assert np.sign(again).tolist() == np.sign(effects[label]).tolist()
+        np.testing.assert_allclose(again, effects[label], rtol=0, atol=5e-4 * np.ptp(effects[label]))
+
+
 def test_published_predictions_give_every_metric_again_and_serve_a_new_one(project):
     scenario = {"dataset": "fitted", "params": {"cohort": "aids"}}
     study = sb.Study(
@@ -237,7 +254,9 @@ def test_published_predictions_give_every_metric_again_and_serve_a_new_one(proje
         )
         for folder in ("kept", "later"):
             again = sb.load(folder, metric=f"my_{name}").scores.set_index("method")[f"my_{name}"]
-            np.testing.assert_allclose(again[own.index], own[name], rtol=1e-3, atol=1e-9)
+            # One cell's ATE error may be near 0, where only the effects' own scale can judge it.
+            slack = 1e-4 * own["pehe"].max() if name == "ate_error" else 1e-9
+            np.testing.assert_allclose(again[own.index], own[name], rtol=1e-3, atol=slack)
 
 
 def test_a_study_extends_a_built_in_one_and_fits_only_what_it_adds(project):
