@@ -6,6 +6,8 @@ import textwrap
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
 
+import numpy as np  # noqa: E402
+import pandas as pd  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
@@ -84,3 +86,13 @@ def browser():
         launched = driver.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         yield launched
         launched.close()
+
+
+@pytest.fixture
+def trial():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"age": random.integers(40, 85, 400), "sex": random.choice(["F", "M"], 400)})
+    table["treated"] = random.integers(0, 2, 400)
+    death = np.ceil(random.exponential(400 * np.exp(0.5 * table.treated - 0.02 * (table.age - 60))))
+    end = random.integers(500, 1500, 400)
+    return table.assign(days=np.minimum(death, end), died=(death <= end).astype(int))

@@ -170,16 +170,6 @@ def test_a_method_that_raises_shows_its_traceback_and_a_rival_that_does_is_repor
     assert any(caution.startswith("broken gave no result") for caution in summary["cautions"])
 
 
-@pytest.fixture
-def trial():
-    random = np.random.default_rng(0)
-    table = pd.DataFrame({"age": random.integers(40, 85, 400), "sex": random.choice(["F", "M"], 400)})
-    table["treated"] = random.integers(0, 2, 400)
-    death = np.ceil(random.exponential(400 * np.exp(0.5 * table.treated - 0.02 * (table.age - 60))))
-    end = random.integers(500, 1500, 400)
-    return table.assign(days=np.minimum(death, end), died=(death <= end).astype(int))
-
-
 def relapse(table):
     return np.random.default_rng(1).exponential(600, len(table)).round()
 
