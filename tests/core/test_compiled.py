@@ -1,4 +1,7 @@
 import importlib.util
+import os
+import subprocess
+import sys
 
 import numba
 import pytest
@@ -41,3 +44,25 @@ def test_a_kernel_runs_where_numba_has_nowhere_to_cache_it(source):
     assert kernel(4) == 8
     with pytest.raises(RuntimeError, match="cannot cache function"):
         numba.njit(cache=True)(kernel.py_func)
+
+
+SAMPLE = """
+import numpy as np
+from survite_bench.methods.hazard_stack.sampler import SpikeAndSlab, sample_posterior
+
+random, ones, zero = np.random.default_rng(0), np.ones(40), np.zeros(1, int)
+X = random.normal(size=(200, 40))
+prior = SpikeAndSlab(ones, ones, np.arange(40), np.array([0, 40]), ones[:1], zero.repeat(40), ones[:1])
+print(sample_posterior(X.T @ X, X.T @ X[:, :9].sum(axis=1), prior, zero, 20, random).mean.tolist())
+"""
+
+
+def test_results_do_not_depend_on_which_kernels_were_already_in_the_cache(tmp_path):
+    def sample():
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        return subprocess.check_output([sys.executable, "-c", SAMPLE], env=environment)
+
+    first = sample()
+    # As when two workers compile at once: the caller comes from the cache, and its inner kernel does not.
+    next(tmp_path.rglob("*_sweep*.nbi")).unlink()
+    assert sample() == first

@@ -69,7 +69,7 @@ class Posterior:
     draws: Floats
 
 
-@compiled("i8(i8, i8, f8[:, ::1], f8[:, ::1], i8[::1], f8[::1], f8[::1])", inner=True, fastmath=True)
+@compiled("i8(i8, i8, f8[:, ::1], f8[:, ::1], i8[::1], f8[::1], f8[::1])", inner=True)
 def _sweep(
     term: int, size: int, information: Floats, rows: Floats, order: Integers, pivots: Floats, targets: Floats
 ) -> int:
@@ -121,7 +121,7 @@ def _sweep(
     return size + 1 if sign > 0 else last
 
 
-@compiled("void(f8[::1], f8[::1], f8[::1], f8[::1], f8[::1])", inner=True, fastmath={"contract", "reassoc"})
+@compiled("void(f8[::1], f8[::1], f8[::1], f8[::1], f8[::1])", inner=True)
 def _entry_odds(variance: Floats, odds: Floats, pivots: Floats, targets: Floats, weights: Floats) -> None:
     """Set `weights` in proportion to each term's posterior odds of coming in: 0 for one that is in."""
     most = 0.0
