@@ -30,6 +30,8 @@ _LATEX = str.maketrans(
         "\N{MINUS SIGN}": "$-$",
         "\N{EN DASH}": "--",
         "\N{RIGHT SINGLE QUOTATION MARK}": "'",
+        "“": "``",
+        "”": "''",
     }
 )
 # Outside ASCII, pdfLaTeX with no packages can print little more than the letters of western Europe.
@@ -103,7 +105,9 @@ whole = fixed(0)
 
 
 def percent(share: float) -> str:
-    """A share as a percentage, with a decimal below 10% and just below 100%."""
+    """A share as a percentage, with a decimal below 10% and just below 100%. Only 0 is 0, and 1 all."""
+    if 0 < share < 0.0005 or 0.9995 <= share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{share:z.1%}" if 0 < abs(share) < 0.0995 or 0.99 < share < 1 else f"{share:z,.0%}"
 
 
@@ -115,6 +119,11 @@ def p_value(value: float) -> str:
 def counted(count: int, noun: str) -> str:
     """``1 method``, ``2 methods``."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(name: str) -> str:
+    """A name within a sentence, where one such as ``none`` or ``prior`` would pass for an ordinary word."""
+    return f"“{name}”"
 
 
 def capitalised(text: str) -> str:

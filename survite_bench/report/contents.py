@@ -144,8 +144,9 @@ class Contents:
             Section("Failures and warnings", provenance.failures(legend)),
             Section("Cite and reproduce", provenance.reproduce(legend, files)),
         ]
-        size = [counted(len(scores.kept), scores.kind), counted(len(scores.scenarios), "scenario")]
-        size.append(counted(manifest.replicates, "replicate"))
+        twins = len(scores.twins)
+        size = [counted(len(scores.kept) - twins, scores.kind), *[counted(twins, "tuned row")] * bool(twins)]
+        size += [counted(len(scores.scenarios), "scenario"), counted(manifest.replicates, "replicate")]
         controls = Controls(
             {each.metric.name: each.metric.title for each in rankings},
             {label: legend.shown(label) for label in scores.kept},

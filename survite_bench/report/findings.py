@@ -32,20 +32,24 @@ class Spot(NamedTuple):
 
 
 class Standings:
-    """The answers of a ranking that ranks something. Only gaps may involve tuned twins.
+    """The answers of a ranking that ranks something. The `methods` leave out tuned twins.
 
     Attributes
     ----------
-    methods, leaders, could_be_best : list of str
+    methods, leaders : list of str
         Best first. Several lead only in an exact tie.
+    best_informed : str
+        The best method, if it was given rules and its rival was not. The lead is then among the rows without.
+    twin_ahead : bool
+        Whether a tuned twin would lead otherwise.
     rivals, margin : list of str, list of Gap
         The other methods or, if the leader is this benchmark's own, the outside ones; its gap to the best.
     focus, censored : dict
         Each focus row against every rival, and each row that ignores a competing event against its method.
     against_baseline : dict
-        The methods with each outcome.
+        The methods with each outcome. The twins that are better are among them.
     promising : int
-        How many would beat the baseline without the correction.
+        How many of the undecided would beat the baseline without the correction.
     contested : bool
         Whether a narrower family decides against a row that could be the best.
     winners : list of Spot
@@ -57,25 +61,27 @@ class Standings:
     def __init__(self, ranking: Ranking) -> None:
         metric, scores, ranked = ranking.metric, ranking.scores, ranking.ranked
         self.methods = methods = [label for label in ranked if label not in scores.twins] or ranked
-        leader = scores.records[methods[0]]
-        self.leaders = [e for e in methods if ranking.ranks[e][0] == ranking.ranks[leader.label][0]]
-        rivals = [label for label in ranked if leader.own and not scores.records[label].own]
-        self.rivals = rivals or [e for e in methods if scores.records[e].name != leader.name] or methods[1:]
-        self.margin = _gaps(ranking, leader.label, self.rivals[:1])
+        self.best_informed = ""
+        self._lead(ranking, ranked)
+        blind = [label for label in ranked if label not in scores.informed]
+        if methods[0] in scores.informed and len(set(blind) & set(methods)) > 1 and self.rivals[0] in blind:
+            self.best_informed = methods[0]
+            self._lead(ranking, blind)
         self.focus = {e: _gaps(ranking, e, [rival for rival in ranked if rival != e]) for e in ranking.focus}
         self.censored = {
             label: _gaps(ranking, label, [plain])[0]
             for label, plain in scores.without(competing=None).items()
             if {label, plain} <= set(ranked) and scores.records[label].adapter == "censored"
         }
-        self.could_be_best = [label for label in ranking.could_be_best if label in methods]
         decisions = ranking.decisions
         self.contested = bool((decisions.sign[decisions.between(ranking.could_be_best, ranked)] > 0).any())
 
         self.against_baseline: dict[str, list[str]] = {}
-        for label, outcome in ranking.outcomes(methods, scores.baseline).items() if ranking.baseline else ():
-            self.against_baseline.setdefault(outcome, []).append(label)
-        losses = metric.sign * (ranking.of(methods) - ranking.of([scores.baseline]))
+        for label, outcome in ranking.outcomes(ranked, scores.baseline).items() if ranking.baseline else ():
+            if label in methods or outcome == "better":
+                self.against_baseline.setdefault(outcome, []).append(label)
+        undecided = self.against_baseline.get("undecided", [])
+        losses = metric.sign * (ranking.of(undecided) - ranking.of([scores.baseline]))
         self.promising = int((arithmetic(without_rounding(losses), metric.overlap).high < 0).sum())
 
         parts = breakdown.by_tag(metric, breakdown.REGIME) or breakdown.beside(metric)
@@ -85,6 +91,17 @@ class Standings:
         self.pivotal = _pivotal(metric, methods, places)
         self.match = breakdown.patients_to_match(metric, methods)
         self.invented = invented(ranking, methods)
+
+    def _lead(self, ranking: Ranking, rows: list[str]) -> None:
+        """Find the leader of these rows, and its rivals among them."""
+        records, ranks = ranking.scores.records, ranking.ranks
+        methods = [label for label in rows if label in self.methods]
+        leader = records[methods[0]]
+        self.leaders = [label for label in methods if ranks[label][0] == ranks[leader.label][0]]
+        self.twin_ahead = ranks[rows[0]][0] < ranks[leader.label][0]
+        outside = [label for label in rows if leader.own and not records[label].own]
+        self.rivals = outside or [e for e in methods if records[e].name != leader.name] or methods[1:]
+        self.margin = _gaps(ranking, leader.label, self.rivals[:1])
 
 
 def _gaps(ranking: Ranking, method: str, rivals: list[str]) -> list[Gap]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from survite_bench.render.palette import COLOURS, GREY, MARKERS
 from survite_bench.render.table import Column, Table
-from survite_bench.render.text import shortened
+from survite_bench.render.text import quoted, shortened
 from survite_bench.report.scores import BASELINES, ScoreArray
 from survite_bench.studies.record import REFERENCES, MethodRecord
 
@@ -71,9 +71,8 @@ class Legend:
 
     def named_in(self, sentences: Iterable[str]) -> list[list[int]]:
         """The `tags` of the methods that each sentence names, but for twins, which start hidden."""
-        labels = "|".join(map(re.escape, sorted(self.records, key=len, reverse=True)))
-        found = [set(re.findall(rf"(?<![\w+])(?:{labels})(?![\w+])", each)) for each in sentences]
-        return [sorted(self.tags(each.difference(self.scores.twins))) for each in found]
+        labels = [label for label in self.records if label not in self.scores.twins]
+        return [self.tags(label for label in labels if quoted(label) in each) for each in sentences]
 
     def name(self, key: str, default: str | None = None) -> str:
         """The display name of a method, scenario, metric or dial."""

@@ -11,7 +11,7 @@ import pandas as pd
 from survite_bench.arrays import Flags, Floats
 from survite_bench.render.latex import TWO_COLUMNS
 from survite_bench.render.table import Column, Table
-from survite_bench.render.text import capitalised, counted, fixed, joined, significant, slug
+from survite_bench.render.text import capitalised, counted, fixed, joined, quoted, significant, slug
 from survite_bench.report import breakdown, statistics, wording
 from survite_bench.report.legend import Legend
 from survite_bench.report.pooling import PooledMetric
@@ -36,7 +36,7 @@ def marks(ranking: Ranking, legend: Legend, against: str | None) -> tuple[dict[s
     if against not in ranking.tested or not (ranking.metric.claims and ranking.metric.directed):
         return {}, ""
     found = {label: MARKS.get(each, "") for label, each in ranking.outcomes(ranking.tested, against).items()}
-    return found, f"△ beats and ▽ loses to {legend.name(against)}."
+    return found, f"△ beats and ▽ loses to {quoted(legend.name(against))}."
 
 
 def main_table(rankings: list[Ranking], legend: Legend, labels: list[str]) -> Table:

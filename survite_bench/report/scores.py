@@ -38,6 +38,8 @@ class ScoreArray:
         The kept rows that are another kept row with tuning, unless they are the focus.
     controls : dict
         For each row that learns from rules, its own clipped control, if the run has it.
+    informed : list of str
+        The rows that were given rules, to learn from or to be clipped to.
     baseline, headline, kind : str
         The reference that methods are tested against, the default metric, and the word for a row.
     overlap : float
@@ -73,6 +75,8 @@ class ScoreArray:
         self.twins = [e for e in self.kept if self.untuned.get(e) in self.kept and e not in manifest.focus]
         users = [each for each in self.records.values() if each.uses_prior and not each.impose_prior]
         self.controls = {each.label: own.label for each in users if (own := manifest.control_of(each))}
+        given = [each.label for each in self.records.values() if each.uses_prior or each.impose_prior]
+        self.informed = given if self.has_rules else []
         self.rows = [*self.methods, *manifest.references]
         self.baseline = manifest.baseline
         simulated, self.kind = (SELECTION_HEADLINE, "selector") if manifest.selects else (HEADLINE, "method")

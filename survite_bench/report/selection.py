@@ -17,7 +17,7 @@ def chosen(kind: str, wanted: str | Sequence[str], groups: dict[str, str]) -> li
         if not members:
             raise unknown(kind, name, [*groups, *groups.values()])
         found += members
-    if not set(found) - set(REFERENCES):
+    if not set(found) - set(REFERENCES if kind == "method" else ()):
         raise InputError(f"{option(f'{kind}s')} must name at least one {kind}.")
     return list(dict.fromkeys(found))
 
@@ -35,6 +35,7 @@ def subset(record: RunRecord, methods: list[str], scenarios: list[str]) -> RunRe
     changes = {
         "methods": [each for each in manifest.methods if each.label in methods],
         "scenarios": [by_name[name] for name in scenarios],
+        "resized": manifest.resized or len(scenarios) < len(by_name),
     }
     return replace(
         record,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survite_bench.render.text import counted, joined, percent, significant
+from survite_bench.render.text import capitalised, counted, joined, percent, quoted, significant
 from survite_bench.report.breakdown import REGIME, Match
 from survite_bench.report.findings import Contest, Gap, Spot, Standings, Trend
 from survite_bench.report.pooling import BOUND, PooledMetric
@@ -35,7 +35,17 @@ def names(labels: Iterable[str], limit: int = 4) -> str:
 
 
 def _agreeing(labels: list[str], singular: str, plural: str, limit: int = 4) -> str:
-    return f"{names(labels, limit)} {singular if len(labels) == 1 else plural}"
+    return f"{names(map(quoted, labels), limit)} {singular if len(labels) == 1 else plural}"
+
+
+def _some(ranking: Ranking, found: Standings, rows: list[str], limit: int) -> str:
+    """Some ranked rows: up to `limit` methods by name, or else their number; then the number of twins."""
+    methods, every = [label for label in rows if label in found.methods], len(found.methods)
+    parts = list(map(quoted, methods))
+    if len(methods) > limit:
+        parts = [f"{'All' if len(methods) == every else f'{len(methods)} of'} {every} {ranking.scores.kind}s"]
+    twins = f"{len(rows) - len(methods)} of {counted(len(ranking.ranked) - every, 'tuned row')}"
+    return joined(parts + [twins] * (len(rows) > len(methods)))
 
 
 def _amount(metric: PooledMetric, size: float) -> str:
@@ -79,7 +89,7 @@ def standings(ranking: Ranking, found: Standings | None) -> list[str]:
     early = baseline if "better" not in found.against_baseline else []
     regimes = winners if found.grouping == REGIME else []
     new = focus(ranking, found)
-    opening = [*new[:3], *early, _leader(ranking, found), *regimes]
+    opening = [*new[:3], *early, _leader(ranking, found), *_informed(ranking, found), *regimes]
     rest = [*_match(found), *_invented(found), *_censored(metric, found)]
     rest += [*_could_be_best(ranking, found), *baseline, *winners, *new[3:], *_weakest(ranking, found)]
     return list(dict.fromkeys([opening[0], *untested(metric), *opening[1:], *rest]))
@@ -93,16 +103,17 @@ def focus(ranking: Ranking, found: Standings | None) -> list[str]:
     for label, gaps in found.focus.items():
         parts = []
         for outcome in (metric.worse, metric.better):
-            if rivals := [f"{e.name} (by {_amount(metric, e.size)})" for e in gaps if e.outcome == outcome]:
+            if decided := [each for each in gaps if each.outcome == outcome]:
+                rivals = (f"{quoted(each.name)} (by {_amount(metric, each.size)})" for each in decided)
                 parts.append(f"{_VERBS[outcome]} {names(rivals, 3)}")
         if undecided := sum(each.outcome == "undecided" for each in gaps):
             parts.append(f"{_VERBS['undecided']} {counted(undecided, 'rival')}")
-        contests += [f"{label} {'; '.join(parts)}."] if metric.claims and parts else []
-    first = f"{best} ranks {ranking.ranks[best][0]} of {len(ranking.ranked)}"
+        contests += [f"{quoted(label)} {'; '.join(parts)}."] if metric.claims and parts else []
+    first = f"{quoted(best)} ranks {ranking.ranks[best][0]} of {len(ranking.ranked)}"
     first += f", with {metric.noun} {_score(ranking, best)}"
     for outcome, labels in found.against_baseline.items() if metric.claims else ():
         first += f", and {_VERBS[outcome]} the {BASELINES[ranking.scores.baseline]}" * (best in labels)
-    ranks = names(f"{label} ranks {ranking.ranks[label][0]}" for label in others)
+    ranks = names(f"{quoted(label)} ranks {ranking.ranks[label][0]}" for label in others)
     return [f"{first}.", *contests[:1], *[f"{ranks}."] * bool(others), *contests[1:]]
 
 
@@ -110,21 +121,29 @@ def _leader(ranking: Ranking, found: Standings) -> str:
     metric, leader = ranking.metric, found.leaders[0]
     score, own = _score(ranking, leader), ranking.scores.records[leader].own
     if len(ranking.ranked) == 1:
-        return f"{leader} is the only ranked method, with {metric.noun} {score}."
+        return f"{quoted(leader)} is the only ranked method, with {metric.noun} {score}."
     who = _agreeing(found.leaders, "(this benchmark's own) has" if own else "has", "tie for")
-    aside = "" if ranking.ranks[leader][0] == 1 else "Tuned rows aside, "
-    sentence = f"{aside}{who} the {'lowest' if metric.sign > 0 else 'highest'} {metric.noun}, {score}"
+    aside = "without prior knowledge, " * bool(found.best_informed) + "tuned rows aside, " * found.twin_ahead
+    best = "lowest" if metric.sign > 0 else "highest"
+    sentence = f"{capitalised(aside)}{who} the {best} {metric.noun}, {score}"
     if not found.margin or len(found.leaders) > 1:
         return f"{sentence}."
     rival, size, outcome = found.margin[0]
     kind = "best outside" if own and not ranking.scores.records[rival].own else "next"
-    gap = f"{_change(metric, size)} the {kind} {ranking.scores.kind}, {rival}"
+    gap = f"{_change(metric, size)} the {kind} {ranking.scores.kind}, {quoted(rival)}"
+    if leader in ranking.scores.informed and rival not in ranking.scores.informed:
+        gap += ", which lacked its prior knowledge"
     return f"{sentence}: {gap}{_tested(metric, outcome)}."
+
+
+def _informed(ranking: Ranking, found: Standings) -> list[str]:
+    best = found.best_informed
+    return [f"With prior knowledge, {quoted(best)} has {_score(ranking, best)}."] if best else []
 
 
 def _censored(metric: PooledMetric, found: Standings) -> list[str]:
     return [
-        f"If the competing event is counted as censoring, the {metric.noun} of {gap.name} is "
+        f"If the competing event is counted as censoring, the {metric.noun} of {quoted(gap.name)} is "
         f"{_change(metric, gap.size)} what it is otherwise{_tested(metric, gap.outcome)}."
         for gap in found.censored.values()
     ]
@@ -133,14 +152,12 @@ def _censored(metric: PooledMetric, found: Standings) -> list[str]:
 def _could_be_best(ranking: Ranking, found: Standings) -> list[str]:
     if not (ranking.metric.claims and ranking.metric.directed) or len(ranking.contenders) < 2:
         return []
-    count, kind = len(ranking.could_be_best), ranking.scores.kind
-    twins = count - len(found.could_be_best)
-    rows = found.could_be_best + [counted(twins, "tuned row")] * bool(twins)
+    rows, kind = ranking.could_be_best, ranking.scores.kind
     if not rows:
         return [f"The best {kind} of the run is none of these."]
-    who = f"Only {joined(rows)}" if len(rows) <= 6 else f"Any of {count} of the {len(ranking.ranked)} rows"
-    others = [label for label in ranking.ranked if label not in ranking.could_be_best]
-    if len(others) < min(count - 1, 4):
+    who = "Only " * (len(rows) <= 5) + _some(ranking, found, rows, 5)
+    others = [quoted(label) for label in ranking.ranked if label not in rows]
+    if len(others) < min(len(rows) - 1, 4):
         who = f"Any {kind} but {joined(others)}" if others else f"Any of the {kind}s"
     return [f"{who} could be the best{', by the stricter test of all pairs' * found.contested}."]
 
@@ -151,15 +168,13 @@ def _baseline(ranking: Ranking, found: Standings) -> list[str]:
         return []
     name = f"the {BASELINES[scores.baseline]}"
     better, undecided, worse = (found.against_baseline.get(e, []) for e in ("better", "undecided", "worse"))
-    parts = [f"No {'untuned ' * bool(scores.twins)}{scores.kind} is shown to beat {name}"]
+    parts = [f"No {scores.kind} is shown to beat {name}"]
     if better:
-        count = f"{len(better)} of {len(found.methods)}" if undecided or worse else f"All {len(better)}"
-        count = f"{count} {scores.kind}s beat" if len(better) > 2 else _agreeing(better, "beats", "beat")
-        parts = [f"{count} {name}"]
+        parts = [f"{_some(ranking, found, better, 2)} {'beat' if better[1:] else 'beats'} {name}"]
         parts += [_agreeing(undecided, "is not shown to", "are not shown to", 3)] if undecided else []
-    elif found.promising:
-        parts[0] += f" on {counted(metric.units, metric.unit)}, though {found.promising} would be"
-        parts[0] += " without the correction for testing many"
+    if found.promising:
+        parts[-1] += f" on {counted(metric.units, metric.unit)}, though {found.promising} would be"
+        parts[-1] += " without the correction for testing many"
     parts += [_agreeing(worse, "loses to it", "lose to it", 3)] if worse else []
     return ["; ".join(parts) + "."]
 
@@ -167,10 +182,10 @@ def _baseline(ranking: Ranking, found: Standings) -> list[str]:
 def _winners(metric: PooledMetric, grouping: str, spots: list[Spot]) -> list[str]:
     places: dict[str, list[str]] = {}
     for place, method, score in spots:
-        places.setdefault(method, []).append(f"“{place}”" + f" ({metric.format(score)})" * (len(spots) < 5))
-    parts = [f"{method} for {names(each)}" for method, each in places.items()]
+        places.setdefault(method, []).append(quoted(place) + f" ({metric.format(score)})" * (len(spots) < 5))
+    parts = [f"{quoted(method)} for {names(each)}" for method, each in places.items()]
     if len(places) == 1 and len(spots) >= 5:
-        parts = [f"{spots[0].method} for all {len(spots)} that can be ranked"]
+        parts = [f"{quoted(spots[0].method)} for all {len(spots)} that can be ranked"]
     return [f"By {grouping}, the best on average is {'; '.join(parts)}."] if parts else []
 
 
@@ -188,9 +203,11 @@ def _match(found: Standings) -> list[str]:
         (value, e) for e, value in match.multiples.items() if e in found.rivals and e != match.leader
     )
     beyond = sum(value == math.inf for value, _ in rivals)
-    parts = [f"{e} needs {multiple(match, value)} times" for value, e in rivals[:2] if value < math.inf]
+    parts = [
+        f"{quoted(e)} needs {multiple(match, value)} times" for value, e in rivals[:2] if value < math.inf
+    ]
     parts += [f"{counted(beyond, 'rival')} would need over {match.sizes[-1]:g} times"] if beyond else []
-    return [f"To match {match.leader}, {joined(parts)} as many patients."] if parts else []
+    return [f"To match {quoted(match.leader)}, {joined(parts)} as many patients."] if parts else []
 
 
 def _invented(found: Standings) -> list[str]:
@@ -199,22 +216,22 @@ def _invented(found: Standings) -> list[str]:
     least = next(iter(found.invented))
     shown = [e for e in dict.fromkeys([*found.focus, found.leaders[0]]) if e in found.invented and e != least]
     first, *others = (f"{significant(found.invented[label], 2)}%" for label in [least, *shown[:2]])
-    others = [f"; {label}'s is {size}" for label, size in zip(shown, others, strict=False)]
-    opening = f"Where treatment does nothing, {least} invents the smallest effect"
+    others = [f"; {quoted(label)} invents {size}" for label, size in zip(shown, others, strict=False)]
+    opening = f"Where treatment does nothing, {quoted(least)} invents the smallest effect"
     return [f"{opening}, {first} of the outcome's range{''.join(others)}."]
 
 
 def _weakest(ranking: Ranking, found: Standings) -> list[str]:
     metric, baseline = ranking.metric, BASELINES[ranking.scores.baseline]
     return [
-        f"{method} does worst in {place}, where its {metric.noun} is {_change(metric, size)} that of the "
-        f"{baseline}."
+        f"{quoted(method)} does worst in {quoted(place)}, where its {metric.noun} is {_change(metric, size)} "
+        f"that of the {baseline}."
         for place, method, size in found.weakest
     ]
 
 
 def _unranked(rows: pd.DataFrame) -> list[str]:
-    lost = [f"{row['method']} ({shortfall(row)})" for row in rows.to_dict("records") if shortfall(row)]
+    lost = [f"{quoted(e['method'])} ({shortfall(e)})" for e in rows.to_dict("records") if shortfall(e)]
     return [f"Unranked: {names(lost)}."] if lost else []
 
 
@@ -238,19 +255,19 @@ def caveats(ranking: Ranking, found: Standings | None) -> Iterator[str]:
     if unused.any():
         flat = not (scores.varies[unused].any() or scores.manifest.real_outcomes)
         why = "the true effect does not vary there" if flat else f"they have no {metric.noun}"
-        quoted = (f"“{name}”" for name in np.array(scores.scenarios)[unused])
-        yield f"The leaderboard leaves out {names(quoted, 3)}: {why}."
+        left_out = names(map(quoted, np.array(scores.scenarios)[unused]), 3)
+        yield f"The leaderboard leaves out {left_out}: {why}."
     if found is None:
         return
-    informed = [e for e in ranking.ranked if scores.records[e].uses_prior or scores.records[e].impose_prior]
-    if informed and scores.has_rules and len(informed) < len(ranking.ranked):
-        best = next(label for label in ranking.ranked if label not in informed)
+    informed = [label for label in ranking.ranked if label in scores.informed]
+    if 0 < len(informed) < len(ranking.ranked):
+        best = quoted(next(label for label in ranking.ranked if label not in informed))
         yield f"{_agreeing(informed, 'was', 'were')} given prior knowledge. The best without it is {best}."
     budgets = [scores.records[label].tuning_trials for label in ranking.ranked]
     if budgets[1:] and budgets[0] > max(budgets[1:]):
-        yield f"{ranking.ranked[0]} had a larger tuning budget than any rival."
+        yield f"{quoted(ranking.ranked[0])} had a larger tuning budget than any rival."
     if found.pivotal:
-        changes = names((f"to {spot.method} without {spot.place}" for spot in found.pivotal), 3)
+        changes = names((f"to {quoted(e.method)} without {quoted(e.place)}" for e in found.pivotal), 3)
         yield f"One {metric.place} can change the leader: {changes}."
     if bounded := int(board["bounded"][: len(ranking.methods)].sum()):
         bounds = f"{1 / BOUND:g} or {BOUND}" if metric.ratios else f"{metric.limit:g}"
@@ -279,12 +296,12 @@ def trend(sweep: Sweep, found: Trend) -> list[str]:
     metric, parts = sweep.metric, []
 
     def moved(method: str, gap: Gap) -> str:
-        return f"{method} (by {_amount(metric, gap.size)} at {gap.name})"
+        return f"{quoted(method)} (by {_amount(metric, gap.size)} at {gap.name})"
 
     for verb, gaps in (("falls", found.falls), ("rises", found.rises)):
         if gaps:
             parts.append(f"{verb} for {names((moved(*each) for each in gaps.items()), 3)}")
-    where = "" if sweep.group == POOLED else f" in {sweep.group}"
+    where = "" if sweep.group == POOLED else f" in {quoted(sweep.group)}"
     opening = f"As {sweep.name} goes from {sweep.levels[0]} to {sweep.levels[-1]}{where}"
     change = f"{metric.noun}{' so far' * (not metric.claims)} {', and '.join(parts)}"
     sentences = [f"{opening}, {change if parts else f'no change in {metric.noun} is shown'}."]
@@ -292,7 +309,7 @@ def trend(sweep: Sweep, found: Trend) -> list[str]:
         return sentences + _contests(sweep, found.contests)
     if sweep.of_method:
         return sentences + [
-            f"The best mean of {method} is {metric.format(score)}, at {sweep.name} = {level}."
+            f"The best mean of {quoted(method)} is {metric.format(score)}, at {sweep.name} = {level}."
             for level, method, score in found.best
         ]
     return sentences + _winners(metric, sweep.name, found.best)
@@ -302,9 +319,9 @@ def _contests(sweep: Sweep, contests: list[Contest]) -> list[str]:
     def at(levels: list[str]) -> str:
         return "every level" if levels == sweep.levels else joined(levels)
 
-    parts = [f"{each.method} beats clipping at {at(each.wins)}" for each in contests if each.wins]
-    parts += [f"{each.method} loses to clipping at {at(each.losses)}" for each in contests if each.losses]
-    if level := [e.method for e in contests if e.has_control and not (e.wins or e.losses)]:
+    parts = [f"{quoted(e.method)} beats clipping at {at(e.wins)}" for e in contests if e.wins]
+    parts += [f"{quoted(e.method)} loses to clipping at {at(e.losses)}" for e in contests if e.losses]
+    if level := [quoted(e.method) for e in contests if e.has_control and not (e.wins or e.losses)]:
         parts.append(f"{names(level)} cannot be told apart from clipping")
     if alone := [each.method for each in contests if not each.has_control]:
         parts.append(_agreeing(alone, "has no clipped control of its own", "have no controls of their own"))
@@ -334,5 +351,5 @@ def claims(judged: pd.DataFrame, metrics: dict[str, str]) -> list[str]:
             f"; {metrics[name]} contradicts it {cases(part, rows)}"
             for name, part in against.groupby("metric", sort=False)
         ]
-        sentences.append(f"By {metrics[first]}, “{claim}” {', and '.join(parts)}{''.join(others)}.")
+        sentences.append(f"By {metrics[first]}, {quoted(claim)} {', and '.join(parts)}{''.join(others)}.")
     return sentences

@@ -37,6 +37,7 @@ def test_numbers_keep_three_significant_digits(value, text):
 
 def test_a_percentage_never_rounds_to_none_or_all():
     assert [percent(each) for each in (0, 0.004, 0.5, 0.997, 1)] == ["0%", "0.4%", "50%", "99.7%", "100%"]
+    assert [percent(each) for each in (0.0004, 0.9996)] == ["<0.1%", ">99.9%"]
 
 
 def test_hostile_names_stay_text_in_markdown(hostile, hostile_names):
@@ -87,6 +88,7 @@ def test_every_latex_table_compiles_and_fits_in_two_columns(hostile, tmp_path):
     tables = [path.read_text("utf-8") for path in sorted(hostile.folder.rglob("*.tex"))]
     assert "alert" in typeset(tables, tmp_path, "twocolumn")
     assert r"a\_b\%" in "".join(tables)
+    assert "``oracle'' predicts" in "".join(tables)
 
 
 @needs_latex

@@ -88,13 +88,13 @@ def test_sentences_figures_and_the_view_of_two_methods_follow_the_metric(visit, 
             np.testing.assert_allclose(numbers(whole[1]), pair[3:6], rtol=6e-3, atol=2e-5)
             verb = {"better": "beats", "worse": "loses to"}.get(pair.outcome, "cannot be told apart from")
             assert outcome.startswith(
-                f"{pair.method} {verb} {pair.rival} (corrected p = {pair.p_adjusted:.3f})"
+                f"“{pair.method}” {verb} “{pair.rival}” (corrected p = {pair.p_adjusted:.3f})"
             )
     outcome, (_, *lines) = compared(page, first="constant", second="method1")
     cells = result.scores.query("method == 'method1'")
     means = np.exp(np.log(cells["relative_pehe"]).groupby(cells["scenario"].str[:7]).mean())
     assert {line[0]: float(line[4]) for line in lines} == pytest.approx(means.to_dict(), abs=6e-4)
-    assert outcome.startswith("constant loses to method1")
+    assert outcome.startswith("“constant” loses to “method1”")
     assert outcome.endswith("Of 10 cohorts, it is behind in 10.")
 
 
@@ -115,10 +115,10 @@ def test_scenarios_have_paired_intervals_and_equal_scores_are_level(visit, toy, 
 def test_the_view_of_two_methods_says_what_it_cannot_compare(visit, result):
     page = visit(result)
     outcome, lines = compared(page, first="method2", second="method1")
-    assert outcome.startswith("method2 is not tested against method1")
+    assert outcome.startswith("“method2” is not tested against “method1”")
     assert [line[0] for line in lines if line[1].startswith("n/a")] == ["All", "cohort3"]
     assert compared(page, second="method2")[0] == "Choose two different methods."
-    assert compared(page, second="method1", metric="interval_coverage")[0].endswith("not apply to method2.")
+    assert compared(page, second="method1", metric="interval_coverage")[0].endswith("not apply to “method2”.")
 
 
 def test_the_filter_hides_methods_everywhere_and_the_address_keeps_it(visit, result):
@@ -205,7 +205,7 @@ def test_hostile_names_stay_text_and_tables_sort_by_value(visit, hostile, hostil
     page.select_option("#metric", "regret")
     assert [row[1] for row in leaderboard(page)][:2] == hostile_names[:2]
     page.select_option("#metric", "relative_pehe")
-    assert compared(page)[0].startswith(f"{hostile_names[0]} beats =1+1")
+    assert compared(page)[0].startswith(f"“{hostile_names[0]}” beats “=1+1”")
     assert [row[1] for row in leaderboard(page)][:6] == hostile_names
     ascending = ["oracle", *hostile_names[:2], "constant", "zero", *hostile_names[2:]]
     for expected in (ascending, ascending[::-1]):

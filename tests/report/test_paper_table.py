@@ -38,7 +38,7 @@ def test_the_main_table_leads_with_the_focus_and_marks_each_metrics_tests_agains
     text = result.table().markdown()
     assert "**0.900**" in text
     assert all(
-        words in text for words in (r"toy\@3", "△ beats and ▽ loses to mine.", "| Interval coverage |")
+        words in text for words in (r"toy\@3", "△ beats and ▽ loses to “mine”.", "| Interval coverage |")
     )
     assert result.table("interval_coverage", by_scenario=True).caption == "Interval coverage by scenario"
 

@@ -56,7 +56,7 @@ def test_higher_can_be_better(toy):
     )
     assert result.leaderboard["against_constant"][:2].tolist() == ["better", "worse"]
     assert result.pairs.loc[0, ["method", "win_probability", "scenarios_won"]].tolist() == ["good", 1, 2]
-    assert result.verdict[0].startswith("good has the highest sign accuracy, 0.7")
+    assert result.verdict[0].startswith("“good” has the highest sign accuracy, 0.7")
 
 
 def test_a_metric_with_a_target_is_ranked_by_distance_among_the_methods_that_have_it(toy):
@@ -70,7 +70,7 @@ def test_a_metric_with_a_target_is_ranked_by_distance_among_the_methods_that_hav
     assert board["interval_coverage_distance"][:3].tolist() == pytest.approx([0.01, 0.05, 0.35])
     assert board["interval_coverage"][:3].tolist() == pytest.approx([0.94, 1, 0.6])
     assert board["rank"].isna().tolist() == [False, False, False, True]
-    assert "none (does not apply)" in " ".join(result.verdict)
+    assert "“none” (does not apply)" in " ".join(result.verdict)
 
 
 def test_a_metric_with_no_direction_calls_nobody_better(toy):
@@ -182,11 +182,11 @@ def test_each_teacher_has_its_own_ranking(toy):
 def test_the_verdict_has_one_row_a_method_and_says_if_a_tuned_twin_is_ahead(toy):
     flags = {f"{name}_tuned": {"name": name, "tuning_trials": 8} for name in "ab"}
     tuned = RunResult(toy.simulate({"a_tuned": 0.5, "b": 0.6, "b_tuned": 0.7, "a": 0.8}, flags=flags)).verdict
-    assert tuned[0].startswith("Tuned rows aside, b has the lowest")
-    assert tuned[0].endswith("below the next method, a, a decided gap.")
-    assert tuned[1] == "Only 1 tuned row could be the best."
+    assert tuned[0].startswith("Tuned rows aside, “b” has the lowest")
+    assert tuned[0].endswith("below the next method, “a”, a decided gap.")
+    assert tuned[1] == "Only 1 of 2 tuned rows could be the best."
     alone = RunResult(toy.simulate({"a_tuned": 0.5, "b": 0.6}, flags=flags)).verdict
-    assert "a_tuned had a larger tuning budget than any rival." in alone
+    assert "“a_tuned” had a larger tuning budget than any rival." in alone
 
 
 def test_the_report_shows_what_tuning_chose_and_how_cohorts_resemble_their_simulations(toy, tmp_path):

@@ -44,8 +44,8 @@ def test_scenarios_that_share_a_seed_do_not_pass_for_independent_evidence(toy):
 def test_a_planted_ten_percent_difference_is_found(toy):
     for seed in range(4):
         result = RunResult(toy.simulate({"b": 0.8, "a": 0.72, "c": 0.8, "d": 0.8}, seed=seed))
-        assert result.verdict[0].startswith("a has the lowest")
-        assert result.verdict[1] == "Only a could be the best."
+        assert result.verdict[0].startswith("“a” has the lowest")
+        assert result.verdict[1] == "Only “a” could be the best."
         assert result.leaderboard.loc[0, ["rank", "rank_low", "rank_high"]].tolist() == [1, 1, 1]
         assert pair(result, "a", "b")["ratio"] == pytest.approx(0.9, abs=0.05)
 
@@ -60,7 +60,7 @@ def test_a_method_cannot_rise_by_losing_its_hard_cells(toy, status):
     assert pd.isna(quitter["rank"])
     assert quitter["relative_pehe"] == pytest.approx(0.3, abs=0.03)
     assert "quitter" not in {*result.pairs["method"], *result.pairs["rival"]}
-    assert any(each.startswith("Unranked") and "quitter (20 " in each for each in result.verdict)
+    assert any(each.startswith("Unranked") and "“quitter” (20 " in each for each in result.verdict)
 
 
 def test_adding_a_method_moves_no_other_headline(toy):
@@ -95,13 +95,13 @@ def test_nine_replicates_support_no_claim_and_ten_do(toy):
 
 def test_the_verdict_sorts_methods_by_how_they_fare_against_the_constant(toy):
     verdict = " ".join(RunResult(toy.simulate({"good": 0.7, "flat": 1.0, "bad": 1.4})).verdict)
-    assert "good beats the best constant; flat is not shown to; bad loses to it." in verdict
+    assert "“good” beats the best constant; “flat” is not shown to; “bad” loses to it." in verdict
 
 
 def test_an_undecided_lead_says_so_and_forecasts_the_replicates(toy):
     result = RunResult(toy.simulate({"a": 0.8, "b": 0.812}, seed=1))
     lead = result.pairs.iloc[0]
-    assert result.verdict[0].endswith(f"the next method, {lead['rival']}, an undecided gap.")
+    assert result.verdict[0].endswith(f"the next method, “{lead['rival']}”, an undecided gap.")
     assert lead["replicates_needed"] > 20
     assert result.leaderboard["could_be_best"].tolist() == [True, True, False, False, False]
 
@@ -130,10 +130,10 @@ def test_the_focus_has_its_own_family_and_leads_the_verdict_and_the_terminal(cro
         "focus": 22,
     }
     assert result.leaderboard.loc[1, ["method", "rank_low", "rank_high"]].tolist() == ["mine", 2, 2]
-    assert result.verdict[0].startswith("mine ranks 2 of 23, with relative PEHE 0.")
+    assert result.verdict[0].startswith("“mine” ranks 2 of 23, with relative PEHE 0.")
     assert result.verdict[0].endswith("and beats the best constant.")
     behind = 1 / pair(result, "top", "mine")["ratio"] - 1
-    assert result.verdict[1].startswith(f"mine loses to top (by {behind:.0%}); beats near (by 4.1%), ")
+    assert result.verdict[1].startswith(f"“mine” loses to “top” (by {behind:.0%}); beats “near” (by 4.1%), ")
     assert str(next(result.terminal().renderables[0].columns[1].cells)) == "mine"
 
 
@@ -154,6 +154,12 @@ def test_dropping_scenarios_is_said_and_their_order_changes_no_test(toy):
     pd.testing.assert_frame_equal(result.select(scenarios=names[::-1]).pairs, result.pairs)
     fewer = result.select(scenarios=names[1:])
     assert "No test allows for the choice of leaving out 2 scenarios after the run." in fewer.verdict
+    assert ["a resized form" in each.citation for each in (result.select(), fewer)] == [False, True]
+
+
+def test_a_scenario_may_have_the_name_of_a_reference(toy):
+    result = RunResult(toy.simulate({"a": 0.5}, [toy.scenario("zero"), toy.scenario("large")]))
+    assert set(result.select(scenarios=["zero"]).scores["scenario"]) == {"zero"}
 
 
 def test_the_figure_misses_the_baseline_exactly_where_that_is_decided(toy):
@@ -177,13 +183,22 @@ def test_a_large_set_of_possible_winners_is_counted_with_its_tuned_rows(toy):
     methods |= {f"poor{n}": 0.9 for n in range(4)}
     flags = {f"m{n}_tuned": {"name": f"m{n}", "tuning_trials": 2} for n in range(7)}
     result = RunResult(toy.simulate(methods, flags=flags))
-    assert result.verdict[1] == "Any of 14 of the 18 rows could be the best."
-    assert result.select(methods=list(methods)[:15]).verdict[1] == "Any method but poor0 could be the best."
+    assert result.verdict[1] == "7 of 11 methods and 7 of 7 tuned rows could be the best."
+    assert result.select(methods=list(methods)[:15]).verdict[1] == "Any method but “poor0” could be the best."
+    assert "11 methods, 7 tuned rows, " in result._contents.document([]).subtitle
+
+
+def test_the_count_against_the_constant_agrees_with_the_table_whose_tuned_rows_it_includes(toy):
+    methods = {"a": 0.5, "b": 0.6, "c": 0.7, "d": 1.5, "a_tuned": 0.5, "d_tuned": 1.5}
+    flags = {f"{name}_tuned": {"name": name, "tuning_trials": 2} for name in "ad"}
+    result = RunResult(toy.simulate(methods, flags=flags))
+    assert (result.leaderboard["against_constant"] == "better").sum() == 3 + 1
+    assert "3 of 4 methods and 1 of 2 tuned rows beat the best constant; “d” loses to it." in result.verdict
 
 
 def test_if_nothing_beats_the_baseline_that_comes_first(toy):
     verdict = RunResult(toy.simulate({"a": 1.0, "b": 1.5})).verdict
-    assert verdict[0] == "No method is shown to beat the best constant; b loses to it."
+    assert verdict[0] == "No method is shown to beat the best constant; “b” loses to it."
 
 
 def test_gaps_that_only_the_correction_leaves_open_are_counted(toy):
@@ -196,12 +211,16 @@ def test_gaps_that_only_the_correction_leaves_open_are_counted(toy):
         "No method is shown to beat the best constant on 10 replicates, though 3 would be without the "
         "correction for testing many."
     )
+    record.scores.loc[record.scores["method"] == "m0", "relative_pehe"] /= 2
+    verdict = RunResult(record).verdict
+    assert verdict[2].startswith("“m0” beats the best constant; ")
+    assert "17 others are not shown to on 10 replicates, though 2 would be without" in verdict[2]
 
 
 def test_a_focus_that_lost_a_cell_still_leads_the_verdict(toy):
     record = toy.simulate({"old": 0.6, "mine": 0.5}, focus=["mine"])
     verdict = RunResult(toy.lose(record, record.scores.eval("method == 'mine' and replicate == 0"))).verdict
-    assert verdict[0] == "Unranked: mine (2 failed of 40 cells)."
+    assert verdict[0] == "Unranked: “mine” (2 failed of 40 cells)."
     assert verdict.count(verdict[0]) == 1
 
 
@@ -214,7 +233,7 @@ def test_a_focus_that_loses_and_could_be_the_best_is_told_why(crowd):
     noisy = scores["method"].str.fullmatch(r"m\d+")
     scores.loc[noisy, "relative_pehe"] = np.random.default_rng(0).lognormal(0, 0.7, noisy.sum())
     verdict = RunResult(replace(crowd, manifest=manifest, scores=scores)).verdict
-    assert verdict[1].startswith("near loses to mine")
+    assert verdict[1].startswith("“near” loses to “mine”")
     assert any(each.endswith("could be the best, by the stricter test of all pairs.") for each in verdict)
 
 
@@ -239,7 +258,7 @@ def test_no_one_scenario_can_carry_the_headline(toy):
     assert result.leaderboard.loc[1, ["relative_pehe", "bounded"]].tolist() == [pytest.approx(1), 40]
     verdict = " ".join(result.verdict)
     assert "The bound at 0.1 or 10 moved 40 cells." in verdict
-    assert "One scenario can change the leader: to erratic without s1." in verdict
+    assert "One scenario can change the leader: to “erratic” without “s1”." in verdict
     assert result.by_scenario.set_index(["scenario", "method"]).loc[("s1", "erratic"), "relative_pehe"] > 1e5
 
 
@@ -253,8 +272,10 @@ def test_one_scenario_is_not_bounded_and_a_steady_lead_has_no_caveat(toy):
 def test_the_lead_is_stated_over_the_best_different_method_and_the_weakest_spot_is_named(toy):
     methods = {"a": lambda each: 1.45 if each.name == "s2" else 0.4, "a_blind": 0.6, "b": 0.9}
     verdict = RunResult(toy.simulate(methods, 4, noise=1e-4, flags={"a_blind": {"name": "a"}})).verdict
-    assert verdict[0].endswith("39% below the next method, b, a decided gap.")
-    assert verdict[3] == "a does worst in s2, where its relative PEHE is 45% above that of the best constant."
+    assert verdict[0].endswith("39% below the next method, “b”, a decided gap.")
+    assert verdict[3].startswith(
+        "“a” does worst in “s2”, where its relative PEHE is 45% above that of the best"
+    )
 
 
 def test_a_lead_that_one_family_supplies_is_no_claim_about_unseen_data(toy):
@@ -267,14 +288,33 @@ def test_a_lead_that_one_family_supplies_is_no_claim_about_unseen_data(toy):
 
 
 def test_our_own_leader_is_marked_and_held_against_the_best_outside_row_tuned_or_not(toy):
-    flags = {"ours": {"own": True, "uses_prior": True}, "second": {"own": True}}
+    flags = {"ours": {"own": True}, "second": {"own": True}}
     flags["tuned"] = {"name": "plain", "tuning_trials": 8}
     result = RunResult(toy.simulate({"ours": 0.4, "second": 0.5, "plain": 0.9, "tuned": 0.7}, flags=flags))
-    assert result.verdict[0].startswith("ours (this benchmark's own) has the lowest")
+    assert result.verdict[0].startswith("“ours” (this benchmark's own) has the lowest")
     gap = 1 - pair(result, "ours", "tuned")["ratio"]
-    assert result.verdict[0].endswith(f"{gap:.0%} below the best outside method, tuned, a decided gap.")
-    assert "ours was given prior knowledge. The best without it is second." in result.verdict
+    assert result.verdict[0].endswith(f"{gap:.0%} below the best outside method, “tuned”, a decided gap.")
+
+
+def test_the_headline_never_sets_a_method_with_rules_against_one_without(toy):
+    flags = {"ours": {"own": True, "uses_prior": True}, "none": {"own": True}, "theirs": {"uses_prior": True}}
+    methods = {"ours": 0.4, "none": 0.6, "plain": 0.8, "theirs": 0.9}
+    result = RunResult(toy.simulate(methods, flags=flags, noise=1e-5))
+    assert result.verdict[0].startswith(
+        "Without prior knowledge, “none” (this benchmark's own) has the lowest"
+    )
+    assert result.verdict[0].endswith(": 25% below the best outside method, “plain”, a decided gap.")
+    assert result.verdict[1].startswith("With prior knowledge, “ours” has 0.400")
+    assert "“ours” and “theirs” were given prior knowledge. The best without it is “none”." in result.verdict
     assert "ours†§" in result._repr_html_()
+    alike, unlike = (result.select(methods=["ours", rival]).verdict[0] for rival in ("theirs", "plain"))
+    assert alike.endswith(": 56% below the best outside method, “theirs”, a decided gap.")
+    assert unlike.endswith("“plain”, which lacked its prior knowledge, a decided gap.")
+
+
+def test_a_sentence_is_tied_to_the_methods_that_it_names_and_not_to_its_ordinary_words(toy):
+    legend = RunResult(toy.simulate({"prior": 0.5, "a": 0.6, "best": 0.7}))._legend
+    assert legend.named_in(["The best without prior knowledge is “a”."]) == [[1]]
 
 
 @pytest.mark.parametrize("covered", [0.0, 0.5])

@@ -61,7 +61,7 @@ def test_one_method_with_one_replicate_and_no_timing_has_only_a_score(toy, tmp_p
     result, markdown = written(record, tmp_path)
     assert "Fit (s)" not in markdown
     assert "Seconds to fit" not in result.html()
-    assert result.verdict[0].startswith("a is the only ranked method")
+    assert result.verdict[0].startswith("“a” is the only ranked method")
     assert "interval" not in " ".join(result.verdict)
     assert result.leaderboard["low"].isna().all()
     assert "Corrected p" not in markdown
@@ -86,7 +86,7 @@ def test_exact_ties_share_a_rank(toy, tmp_path):
     ].array
     result, _ = written(record, tmp_path)
     assert result.leaderboard["rank"][:3].tolist() == [1, 1, 3]
-    assert result.verdict[0].startswith("a and b tie for the lowest relative PEHE")
+    assert result.verdict[0].startswith("“a” and “b” tie for the lowest relative PEHE")
     assert result.pairs.loc[0, ["ratio", "p_adjusted", "win_probability"]].tolist() == [1, 1, 0.5]
 
 
@@ -114,7 +114,7 @@ def test_perfect_and_wild_methods_are_ranked_like_any_other(toy, tmp_path):
     ] = np.inf
     result, _ = written(record, tmp_path)
     assert result.leaderboard["method"][:3].tolist() == ["perfect", "fair", "wild"]
-    assert result.verdict[0].startswith("perfect has the lowest relative PEHE, 0:")
+    assert result.verdict[0].startswith("“perfect” has the lowest relative PEHE, 0:")
 
 
 def test_warnings_reach_the_report(toy, tmp_path):

@@ -21,11 +21,11 @@ from survite_bench.studies.record import Manifest, MetricRecord
 def test_a_study_of_regimes_opens_with_its_map_and_the_patients_that_rivals_need(toy, tmp_path):
     result = RunResult(toy.regimes({"lead": 0.5, "near": 0.6, "next": 0.75, "far": 1.1}))
     assert result.verdict[1:4] == [
-        "By regime, the best on average is lead for “base” (0.500), “a quarter” (1.000) and “four times” "
+        "By regime, the best on average is “lead” for “base” (0.500), “a quarter” (1.000) and “four times” "
         "(0.250).",
-        "To match lead, near needs 1.4 times, next needs 2.2 times and 1 rival would need over 4 times as "
-        "many patients.",
-        "Where treatment does nothing, lead invents the smallest effect, 5.0% of the outcome's range.",
+        "To match “lead”, “near” needs 1.4 times, “next” needs 2.2 times and 1 rival would need over 4 times "
+        "as many patients.",
+        "Where treatment does nothing, “lead” invents the smallest effect, 5.0% of the outcome's range.",
     ]
     result.write(tmp_path)
     patients, invented, regimes = (
@@ -66,7 +66,7 @@ def test_both_effect_sizes_are_pooled_and_shown_beside_the_headline(toy):
     assert result.table().frame["effect: as fitted"].tolist() == pytest.approx([1, 0.8], rel=1e-3)
     assert (
         result.verdict[3]
-        == "By effect, the best on average is b for “as fitted” (0.800); a for “enlarged” (0.250)."
+        == "By effect, the best on average is “b” for “as fitted” (0.800); “a” for “enlarged” (0.250)."
     )
 
 
@@ -99,8 +99,8 @@ def test_selectors_are_ranked_by_excess_error_against_a_random_pick(toy):
     scores["excess_error"] = (2 * scores["relative_pehe"]).clip(1)
     result = RunResult(replace(record, scores=scores))
     assert result.metric == "excess_error"
-    assert "the next selector, poor" in result.verdict[0]
-    assert "good beats the random pick; poor is not shown to." in result.verdict
+    assert "the next selector, “poor”" in result.verdict[0]
+    assert "“good” beats the random pick; “poor” is not shown to." in result.verdict
     page = result.html()
     assert all(each in page for each in ("is the truly best candidate", "Pool: Cox s0", "s1” holds x and y"))
     assert result.leaderboard["fit_seconds"][:2].tolist() == pytest.approx([8, 1])
@@ -120,8 +120,8 @@ def test_the_report_says_how_each_row_was_adapted_and_names_the_version(toy):
     )
     cost = 1 / result.pairs.loc[0, "ratio"] - 1
     assert result.verdict[1] == (
-        f"If the competing event is counted as censoring, the relative PEHE of a is {cost:.0%} above what it "
-        "is otherwise, a decided gap."
+        f"If the competing event is counted as censoring, the relative PEHE of “a” is {cost:.0%} above what "
+        "it is otherwise, a decided gap."
     )
     assert result.citation.startswith("Methods were compared on the study toy@2 of survite-bench 9.1, with")
     assert result.citation in page
@@ -139,7 +139,7 @@ def test_a_published_studys_commands_run_in_an_empty_folder_and_say_what_needs_r
     assert "grf_csf" not in "".join(code.text.splitlines()[:2])
     assert "--against" not in code.text
     assert "methods/" in needs[0]
-    assert "grf_csf needs R, with the package grf." in needs
+    assert "“grf_csf” needs R, with the package grf." in needs
     rebuild, refit = (
         shlex.split(line, comments=True)[1:] for line in commands("loss_terms")[0].text.splitlines()
     )
@@ -155,4 +155,4 @@ def test_a_users_run_says_which_files_its_command_needs(project):
     code, study, plugin = provenance.commands(result.record.manifest)
     assert code == Code("survite-bench run study.toml")
     assert "study's own file" in study
-    assert plugin.endswith("need their plugins or predictions: mine.")
+    assert plugin.endswith("need their plugins or predictions: “mine”.")

@@ -39,21 +39,21 @@ def test_the_change_from_the_first_level_is_paired_by_replicate(coverage):
 def test_a_user_of_rules_meets_only_its_own_control_and_a_loss_is_called_a_loss(coverage):
     result = RunResult(coverage)
     assert "relative PEHE falls for " in result.verdict[0]
-    assert ["learner (by 5" in result.verdict[0], "plain" in result.verdict[0]] == [True, False]
+    assert ["“learner” (by 5" in result.verdict[0], "plain" in result.verdict[0]] == [True, False]
     assert result.verdict[1] == (
-        "learner beats clipping at 0.5 and 1; poor loses to clipping at 0.5 and 1; alone has no clipped "
-        "control of its own."
+        "“learner” beats clipping at 0.5 and 1; “poor” loses to clipping at 0.5 and 1; “alone” has no "
+        "clipped control of its own."
     )
     tested = result.pairs.query("tested_in == 'control'")[["method", "rival"]].to_numpy().tolist()
     assert tested == [["learner", "learner clipped"], ["poor clipped", "poor"]]
-    assert result.select(methods=["poor"]).verdict[1] == "poor loses to clipping at 0.5 and 1."
+    assert result.select(methods=["poor"]).verdict[1] == "“poor” loses to clipping at 0.5 and 1."
 
 
 @pytest.mark.parametrize("other", [{"params": {"preset": "paper"}}, {"tuning_trials": 4}, {"name": "b"}])
 def test_a_control_with_other_settings_is_not_a_methods_own(toy, other):
     flags = {"a": {"uses_prior": True}, "clipped": {"name": "a", **CONTROL, **other}}
     record = toy.simulate({"a": 0.5, "clipped": 0.9}, toy.swept("toy", {"prior_error": LEVELS}), flags=flags)
-    assert RunResult(record).verdict[1] == "a has no clipped control of its own."
+    assert RunResult(record).verdict[1] == "“a” has no clipped control of its own."
 
 
 def test_a_prior_study_opens_with_every_level_and_not_only_the_last(toy):
@@ -62,8 +62,8 @@ def test_a_prior_study_opens_with_every_level_and_not_only_the_last(toy):
     flags = {"learner": {"uses_prior": True}, "clipped": {"name": "learner", **CONTROL}}
     scenarios = [each for group in "ab" for each in toy.swept(group, {"prior_coverage": LEVELS})]
     result = RunResult(toy.simulate(methods, scenarios, flags=flags, noise=0.002))
-    assert result.verdict[0].endswith("falls for learner (by 20% at 0.5).")
-    assert result.verdict[1] == "learner beats clipping at 0.5."
+    assert result.verdict[0].endswith("falls for “learner” (by 20% at 0.5).")
+    assert result.verdict[1] == "“learner” beats clipping at 0.5."
     changes = [result.sweep(group=group).loc[1, "change"] for group in ("a", "b", None)]
     assert changes[2] == pytest.approx(stats.gmean(changes[:2]))
 

@@ -92,7 +92,7 @@ async function compare() {
   body.replaceChildren();
   box.querySelector("figure").hidden = one === two || lacking >= 0;
   if (one === two || lacking >= 0) {
-    byId("outcome").textContent = one === two ? "Choose two different methods." : `${view.title} does not apply to ${names[lacking]}.`;
+    byId("outcome").textContent = one === two ? "Choose two different methods." : `${view.title} does not apply to “${names[lacking]}”.`;
     return;
   }
 
@@ -133,7 +133,7 @@ async function compare() {
   const counts = [-1, 0, 1].map((side) => gaps.filter((gap) => Math.sign(gap) === side).length);
   const parts = view.sides.flatMap((side, place) => (counts[place] ? [`${side} in ${counts[place]}`] : []));
   const tally = gaps.length > 1 ? ` Of ${gaps.length} ${view.unit}s, it is ${parts.join(", ")}.` : "";
-  byId("outcome").textContent = `${names[0]} ${test} ${names[1]}${corrected}.${tally}`;
+  byId("outcome").textContent = `“${names[0]}” ${test} “${names[1]}”${corrected}.${tally}`;
 }
 
 document.querySelector(".controls").addEventListener("submit", (event) => event.preventDefault());

@@ -34,6 +34,7 @@ _FACTS = {
     "censored_share": ("Censored", percent),
     "concordance": ("Concordance", fixed(2)),
 }
+_TEACHER = " A teacher is a model that was fitted to a real cohort, and then serves as the truth."
 _SIDES, _ARMS = ("real", "simulated"), ("control", "treated")
 
 
@@ -51,13 +52,13 @@ def listing(legend: Legend, name: str, title: str, rows: list[dict[str, Any]], n
 def section(legend: Legend) -> list[Block]:
     """Tables of the methods, the scenarios and their data."""
     scores = legend.scores
-    has_mean = any(each.estimand.kind == "mean" for each in scores.manifest.scenarios)
+    kinds = {each.estimand.kind for each in scores.manifest.scenarios}
     methods = [
         {
             "method": each.label,
             "summary": _summary(each),
             "competing_event": ADAPTERS.get(each.adapter, each.adapter),
-            "mean_definition": (each.mean_definition.rstrip(".") or "not recorded") * has_mean,
+            "mean_definition": (each.mean_definition.rstrip(".") or "not recorded") * ("mean" in kinds),
             "plugin": f"{each.name}, version {each.version}",
         }
         for each in legend.records.values()
@@ -81,10 +82,10 @@ def section(legend: Legend) -> list[Block]:
         "to 0.9. Effects are in the estimand's unit."
     )
     data = legend.table("profiles", "The data", profiles.rename_axis("scenario").reset_index(), columns, note)
-    note = (
-        "RMST(h) is the mean survival time up to the horizon h. A positive effect means that treatment "
-        "helps. A teacher is a model that was fitted to a real cohort, and then serves as the truth."
-    ) + f" Every scenario has {as_settings(shared)}." * bool(shared)
+    note = "A positive effect means that treatment helps."
+    note += " RMST(h) is the mean survival time up to the horizon h." * ("rmst" in kinds)
+    note += _TEACHER * any("teacher" in each.tags for each in scores.manifest.scenarios)
+    note += f" Every scenario has {as_settings(shared)}." * bool(shared)
     pools = {each.tags.get("pool"): each.pool for each in scores.manifest.scenarios if each.pool}
     large: list[Block] = [listing(legend, "about-scenarios", "The scenarios", scenarios, note), folded(data)]
     return [

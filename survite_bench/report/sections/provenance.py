@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from survite_bench.plugins.builtin import METHODS, SELECTORS
 from survite_bench.render.document import Block, Code, Details, Files
 from survite_bench.render.table import Column
-from survite_bench.render.text import counted, joined, whole
+from survite_bench.render.text import counted, joined, quoted, shortened, whole
 from survite_bench.report.legend import Legend
 from survite_bench.report.sections.descriptions import listing
 from survite_bench.report.sweeps import as_text
@@ -41,7 +41,7 @@ def failures(legend: Legend) -> list[Block]:
     )
     columns = [legend.column(), Column.text("status", "Status"), Column("cells", "Cells", whole)]
     columns += [Column("scenarios", "Scenarios", whole)]
-    columns += [Column("message", "First message", lambda text: text[:300], numeric=False)]
+    columns += [Column("message", "First message", lambda text: shortened(text, 300), numeric=False)]
     note = "A cell that warned is scored like any other. The run's results.csv has every message."
     blocks: list[Block] = [legend.table("failures", "Cells with no score or a warning", frame, columns, note)]
     for label, cells in lost[lost["status"] != "skipped"].groupby("method"):
@@ -83,10 +83,11 @@ def commands(manifest: Manifest) -> list[Block]:
         blocks += ["The study's own file must be in the folder."] * (manifest.version is None)
     if blocks and outside:
         where = "the repository's folder methods/" if manifest.published else "their plugins or predictions"
-        blocks.append(f"These rows are not built in, and need {where}: {joined([e.label for e in outside])}.")
+        rows = joined([quoted(each.label) for each in outside])
+        blocks.append(f"These rows are not built in, and need {where}: {rows}.")
     # A wrapper's summary names its function as R does, in ``package::function``.
     in_r = {each.label: name for each in outside for name in re.findall(r"``([\w.]+)::", each.summary)}
-    return blocks + [f"{label} needs R, with the package {name}." for label, name in in_r.items()]
+    return blocks + [f"{quoted(label)} needs R, with the package {name}." for label, name in in_r.items()]
 
 
 def reproduce(legend: Legend, files: Sequence[str]) -> list[Block]:

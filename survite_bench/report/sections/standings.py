@@ -11,7 +11,7 @@ from survite_bench.render.document import Block, PageOnly, folded
 from survite_bench.render.dots import Dot, Dots
 from survite_bench.render.latex import TWO_COLUMNS
 from survite_bench.render.table import Column, Table
-from survite_bench.render.text import capitalised, counted, percent, significant, whole
+from survite_bench.render.text import capitalised, counted, percent, quoted, significant, whole
 from survite_bench.report import breakdown, paper_table, wording
 from survite_bench.report.legend import Legend
 from survite_bench.report.ranking import Ranking
@@ -22,7 +22,9 @@ _OPEN_PAIRS = 28
 _LISTED_PAIRS = 465
 _MANY_REPLICATES = 1000
 _ONE_AT_A_TIME = "Each interval is for one pair alone, so it may exclude a tie while the pair is undecided."
-_THIN_BARS = " Thin ones show the corrected test against the line, and a filled point is decided."
+_THIN_BARS = (
+    " Thin ones allow for testing many: only where they miss the line is a point decided, and filled."
+)
 _REFERENCES = {
     "oracle": "predicts the true effects",
     "constant": "predicts their mean",
@@ -81,7 +83,7 @@ def leaderboard(ranking: Ranking, legend: Legend, *, twins: bool = True, brief: 
         columns.append(Column.text("note", "Unranked"))
         note += " An unranked method's score covers only some cells, and is not comparable."
     note += " Ranks count the tuned rows too." * bool(scores.twins)
-    meanings = [f"{label} {_REFERENCES[label]}" for label in scores.manifest.references]
+    meanings = [f"{quoted(label)} {_REFERENCES[label]}" for label in scores.manifest.references]
     note += f" {'; '.join(meanings)}."
     note = " ".join([note, *wording.chosen_afterwards(scores)])
     frame, caption = frame.assign(**added), f"Leaderboard on {metric.noun}"

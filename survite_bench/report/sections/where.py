@@ -7,7 +7,7 @@ import pandas as pd
 
 from survite_bench.render.document import Block, PageOnly
 from survite_bench.render.table import Column, Table
-from survite_bench.render.text import fixed, significant, slug, whole
+from survite_bench.render.text import fixed, quoted, significant, slug, whole
 from survite_bench.report import breakdown, findings, statistics, wording
 from survite_bench.report.breakdown import Part
 from survite_bench.report.findings import Standings
@@ -47,15 +47,14 @@ def section(ranking: Ranking, legend: Legend, found: Standings | None) -> list[B
             Column("multiple", "Times the patients", lambda value: wording.multiple(match, value)),
             Column("patients", "Training patients", lambda count: whole(float(f"{count:.2g}")), missing=""),
         ]
+        leader = quoted(match.leader)
         note = (
-            f"Where a method's mean {metric.noun} equals that of {match.leader} at the base size, which is "
+            f"Where a method's mean {metric.noun} equals that of {leader} at the base size, which is "
             f"{whole(match.patients)} training rows in the median cohort. The {'log of the ' * metric.ratios}"
             f"score is interpolated linearly in the log of the size, from {match.sizes[0]:g} to "
             f"{match.sizes[-1]:g} times the base. Beyond those only a bound is given. This is no test."
         )
-        blocks.append(
-            legend.table("patients", f"Patients needed to match {match.leader}", frame, columns, note)
-        )
+        blocks.append(legend.table("patients", f"Patients needed to match {leader}", frame, columns, note))
     if invented := findings.invented(ranking, ranking.methods):
         frame = pd.DataFrame(invented.items(), columns=["method", findings.NO_EFFECT])
         columns = [legend.column(), Column(findings.NO_EFFECT, "Invented effect (%)")]
@@ -91,7 +90,9 @@ def _map(ranking: Ranking, legend: Legend, name: str, parts: list[Part], best: l
         for key, title, bold, shade in zip(layout, titles, least.T, shades.T, strict=True)
     ]
     than = legend.fitted(scores.baseline) if ranking.baseline else "median method"
-    note = f"{metric.definition} Blue is {metric.better} than the {than}, and red {metric.worse}."
+    note = (
+        f"{metric.definition} On the page, blue is {metric.better} than the {than}, and red {metric.worse}."
+    )
     note += f" The best mean{', tuned twins aside,' * bool(scores.twins)} is in bold." * metric.directed
     note += " ★ could be the best in that column." * any(best)
     table = pd.DataFrame(layout | {"method": labels})
