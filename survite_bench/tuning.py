@@ -81,7 +81,8 @@ def tune(
         for number, trial in enumerate(history):
             start = time.perf_counter()
             try:
-                fit: Method = clone(method).set_params(**trial["params"]).fit(data, context)
+                fit: Method = clone(method).set_params(**trial["params"])
+                fit.fit(data, context)
                 predictions[str(number)] = validation_predictions(fit, data, judged, context.estimand)
                 fits.append(fit)
             except Exception as error:

@@ -75,6 +75,11 @@ def test_no_candidate_is_judged_on_a_row_that_it_was_given(task):
         assert given | judged == set(context.validation.X.iloc[:, 0])
 
 
+def test_a_fit_that_returns_nothing_is_tuned_as_it_is_run(task, monkeypatch):
+    monkeypatch.setattr(Guess, "fit", lambda self, data, context: None)
+    assert tune(Guess(effect=0.5), *task, trials=2, fixed=["effect"]).predict_ite([[0]]) == pytest.approx(0.5)
+
+
 def test_one_validation_row_judges_and_leaves_the_candidates_none(task):
     context = sb.Context(task[1].estimand, validation=task[1].validation.take([0]))
     assert tune(Guess(), task[0], context, trials=2, fixed=["effect"]).members[0].given_ is None

@@ -11,11 +11,12 @@ import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from html import escape
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from survite_bench.io import write_csv
 from survite_bench.render.dots import Dots
@@ -154,18 +155,8 @@ class Document:
 
     def html(self, *, downloads: bool = False) -> str:
         """The page, which loads nothing else. `downloads` links to the files of `write_assets`."""
-        environment = Environment(
-            loader=PackageLoader("survite_bench.render"),
-            autoescape=True,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
-        )
-        environment.filters.update(slug=slug, deflated=_deflated, kind=lambda block: type(block).__name__)
-        return environment.get_template("page.html.j2").render(
-            document=self, sections=[each for each in self.sections if each.blocks], downloads=downloads
-        )
+        sections = [each for each in self.sections if each.blocks]
+        return _page().render(document=self, sections=sections, downloads=downloads)
 
     def markdown(self) -> str:
         """The page for a code host. It shows the figures of `write_markdown`."""
@@ -197,6 +188,20 @@ class Document:
                 _write_figure(folder, f"{block.name}.svg", block.svg)
                 if block.pdf:
                     _write_figure(folder, f"{block.name}.pdf", block.pdf)
+
+
+@cache
+def _page() -> Template:
+    environment = Environment(
+        loader=PackageLoader("survite_bench.render"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(slug=slug, deflated=_deflated, kind=lambda block: type(block).__name__)
+    return environment.get_template("page.html.j2")
 
 
 def _deflated(data: Any) -> str:

@@ -106,7 +106,7 @@ def patients_to_match(metric: PooledMetric, labels: list[str]) -> Match | None:
     sized = scores.tagged(SIZE, among)
     parts = {float(e.name): e for e in _parts(metric, SIZE, sized) if e.name.replace(".", "", 1).isdecimal()}
     sizes = sorted(size for size in parts if size > 0)
-    if 1 not in sizes or len(sizes) < 2 or len(labels) < 2 or not metric.directed:
+    if 1 not in sizes or len(sizes) < 2 or len(labels) < 2 or not metric.plain.directed:
         return None
     losses = metric.sign * np.array([parts[size].means[scores.positions(labels)] for size in sizes]).T
     at_base = losses[:, sizes.index(1)]

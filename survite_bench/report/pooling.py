@@ -42,6 +42,11 @@ def ratio(value: float) -> str:
     return fixed(3)(value) if 0 < value < 10 else significant(value)
 
 
+def without_target(record: MetricRecord) -> MetricRecord:
+    """A metric as its own values. If it has a target, neither direction of those is better."""
+    return record if record.target is None else record.model_copy(update={"target": None, "better": None})
+
+
 class PooledMetric:
     """A metric over some of a run's scenarios.
 
@@ -152,7 +157,7 @@ class PooledMetric:
         """The metric's own values, where this holds their distances from a target."""
         if self.record.target is None:
             return self
-        return PooledMetric(self.scores, self.record.model_copy(update={"target": None}), self.scenarios)
+        return PooledMetric(self.scores, without_target(self.record), self.scenarios)
 
     @cached_property
     def scenario_means(self) -> Floats:

@@ -131,10 +131,9 @@ class RunResult(Plots):
         result.scores, result.folder, result._rows = result.record.scores, None, rows
         whole = selection.subset(self._scores.record, self._scores.methods, kept)
         dropped = self._scores.dropped_scenarios + len(of_scenario) - len(kept)
-        result._rank(ScoreArray(whole, labels, dropped), metric or self.metric)
-        result._legend.dress(
-            old.names | dict(names or {}), maths or bool(old.maths), highlight or old.highlight
-        )
+        highlight = highlight or old.highlight
+        result._rank(ScoreArray(whole, labels, dropped, rows or [highlight or ""]), metric or self.metric)
+        result._legend.dress(old.names | dict(names or {}), maths or bool(old.maths), highlight)
         return result
 
     @property

@@ -27,6 +27,8 @@ class ScoreArray:
         The methods to show, by default all. The others still count in every test.
     dropped_scenarios : int
         How many of the run's scenarios the record has lost since.
+    named : collection of str, optional
+        The rows that the user asked for by name.
 
     Attributes
     ----------
@@ -35,7 +37,7 @@ class ScoreArray:
     untuned, unclipped : dict
         For a tuned or clipped row, the row that is otherwise the same.
     twins : list of str
-        The kept rows that are another kept row with tuning, unless they are the focus.
+        The kept rows that are another kept row with tuning, unless they are the focus or were `named`.
     controls : dict
         For each row that learns from rules, its own clipped control, if the run has it.
     informed : list of str
@@ -60,7 +62,13 @@ class ScoreArray:
         Whether every cell has run, with any status.
     """
 
-    def __init__(self, record: RunRecord, kept: Collection[str] = (), dropped_scenarios: int = 0) -> None:
+    def __init__(
+        self,
+        record: RunRecord,
+        kept: Collection[str] = (),
+        dropped_scenarios: int = 0,
+        named: Collection[str] = (),
+    ) -> None:
         self.record, self.dropped_scenarios = record, dropped_scenarios
         self.manifest = manifest = record.manifest
         self.has_rules = bool(record.draws.empty or record.draws["covered_share"].any())
@@ -72,7 +80,8 @@ class ScoreArray:
         self.methods = list(self.records)
         self.kept = [label for label in self.methods if not kept or label in kept]
         self.untuned, self.unclipped = self.without(tuning_trials=0), self.without(impose_prior=False)
-        self.twins = [e for e in self.kept if self.untuned.get(e) in self.kept and e not in manifest.focus]
+        tuned = [label for label in self.kept if self.untuned.get(label) in self.kept]
+        self.twins = [label for label in tuned if label not in (*manifest.focus, *named)]
         users = [each for each in self.records.values() if each.uses_prior and not each.impose_prior]
         self.controls = {each.label: own.label for each in users if (own := manifest.control_of(each))}
         given = [each.label for each in self.records.values() if each.uses_prior or each.impose_prior]

@@ -14,7 +14,7 @@ import pandas as pd
 
 from survite_bench.arrays import Flags, Floats
 from survite_bench.report.legend import Legend
-from survite_bench.report.pooling import PooledMetric
+from survite_bench.report.pooling import PooledMetric, without_target
 from survite_bench.report.scores import HEADLINE, ScoreArray
 from survite_bench.studies.record import REFERENCES, MetricRecord
 
@@ -110,9 +110,7 @@ class Sweep:
         record = self.asked
         if record.name == HEADLINE and not self.scores.varies[self.members.any(axis=0)].all():
             record = self.scores.metrics["pehe"].model_copy(update={"pooling": "geometric"})
-        if record.target is not None:
-            record = record.model_copy(update={"target": None, "better": None})
-        return self._pooled(record)
+        return self._pooled(without_target(record))
 
     def _pooled(self, record: MetricRecord) -> PooledMetric:
         """Levels of one scenario keep their unit if they share an estimand, and are never bounded."""

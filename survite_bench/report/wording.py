@@ -66,7 +66,8 @@ def _tested(metric: PooledMetric, outcome: str) -> str:
 def _score(ranking: Ranking, label: str) -> str:
     value, low, high = (each[ranking.scores.row[label]] for each in ranking.score)
     form = ranking.metric.format
-    return form(value) + (f" (95% interval {form(low)} to {form(high)})" if low < high else "")
+    interval = f" (95% interval {form(low)} to {form(high)})" if low < high else ""
+    return f"{form(value)}{interval} {ranking.metric.scale}".strip()
 
 
 def untested(metric: PooledMetric) -> list[str]:
@@ -98,7 +99,7 @@ def standings(ranking: Ranking, found: Standings | None) -> list[str]:
 def focus(ranking: Ranking, found: Standings | None) -> list[str]:
     """Where the best of the focus ranks, whom it beats, who beats it and by how much; then the others."""
     if found is None or not found.focus:
-        return _unranked(ranking.leaderboard.query("focus")) if found else []
+        return _unranked(ranking, ranking.scores.manifest.focus) if found else []
     metric, (best, *others), contests = ranking.metric, found.focus, []
     for label, gaps in found.focus.items():
         parts = []
@@ -129,7 +130,8 @@ def _leader(ranking: Ranking, found: Standings) -> str:
     if not found.margin or len(found.leaders) > 1:
         return f"{sentence}."
     rival, size, outcome = found.margin[0]
-    kind = "best outside" if own and not ranking.scores.records[rival].own else "next"
+    outside = own and not ranking.scores.records[rival].own
+    kind = f"{'best' if metric.directed else 'next'} outside" if outside else "next"
     gap = f"{_change(metric, size)} the {kind} {ranking.scores.kind}, {quoted(rival)}"
     if leader in ranking.scores.informed and rival not in ranking.scores.informed:
         gap += ", which lacked its prior knowledge"
@@ -152,7 +154,8 @@ def _censored(metric: PooledMetric, found: Standings) -> list[str]:
 def _could_be_best(ranking: Ranking, found: Standings) -> list[str]:
     if not (ranking.metric.claims and ranking.metric.directed) or len(ranking.contenders) < 2:
         return []
-    rows, kind = ranking.could_be_best, ranking.scores.kind
+    rows = ranking.could_be_best
+    kind = "ranked " * (ranking.ranked != ranking.methods) + ranking.scores.kind
     if not rows:
         return [f"The best {kind} of the run is none of these."]
     who = "Only " * (len(rows) <= 5) + _some(ranking, found, rows, 5)
@@ -173,7 +176,8 @@ def _baseline(ranking: Ranking, found: Standings) -> list[str]:
         parts = [f"{_some(ranking, found, better, 2)} {'beat' if better[1:] else 'beats'} {name}"]
         parts += [_agreeing(undecided, "is not shown to", "are not shown to", 3)] if undecided else []
     if found.promising:
-        parts[-1] += f" on {counted(metric.units, metric.unit)}, though {found.promising} would be"
+        parts[-1] += f" on {counted(metric.units, metric.unit)}" * (not better)
+        parts[-1] += f", though {counted(found.promising, scores.kind)} would be"
         parts[-1] += " without the correction for testing many"
     parts += [_agreeing(worse, "loses to it", "lose to it", 3)] if worse else []
     return ["; ".join(parts) + "."]
@@ -230,8 +234,8 @@ def _weakest(ranking: Ranking, found: Standings) -> list[str]:
     ]
 
 
-def _unranked(rows: pd.DataFrame) -> list[str]:
-    lost = [f"{quoted(e['method'])} ({shortfall(e)})" for e in rows.to_dict("records") if shortfall(e)]
+def _unranked(ranking: Ranking, labels: list[str]) -> list[str]:
+    lost = [f"{quoted(label)} ({why})" for label, why in shortfalls(ranking).items() if label in labels]
     return [f"Unranked: {names(lost)}."] if lost else []
 
 
@@ -248,7 +252,7 @@ def caveats(ranking: Ranking, found: Standings | None) -> Iterator[str]:
     """What a reader must know before quoting a ranking."""
     metric, scores, board = ranking.metric, ranking.scores, ranking.leaderboard
     yield from chosen_afterwards(scores)
-    yield from _unranked(board[~board["reference"]])
+    yield from _unranked(ranking, ranking.methods)
     if thin := int((~scores.drawn).sum()):
         yield f"{counted(thin, 'draw')} could not be made, and no method is scored there."
     unused = metric.scenarios & ~metric.used & scores.ok[scores.row[scores.baseline]].any(axis=1)
@@ -281,14 +285,19 @@ def caveats(ranking: Ranking, found: Standings | None) -> Iterator[str]:
         yield f"The claims are about {subject}, and not about other kinds of data."
 
 
-def shortfall(row: Any) -> str:
-    """Say what became of the cells that a leaderboard's row lacks, such as ``2 failed of 40 cells``."""
-    if row["undefined"] and row["undefined"] == row["cells"]:
+def shortfalls(ranking: Ranking) -> dict[str, str]:
+    """Say what became of the cells that each unranked method lacks, such as ``2 failed of 40 cells``."""
+    rows = ranking.leaderboard[len(ranking.ranked) : len(ranking.methods)].itertuples()
+    return {row.method: why for row in rows if (why := _shortfall(row))}
+
+
+def _shortfall(row: Any) -> str:
+    if row.undefined and row.undefined == row.cells:
         return "does not apply"
-    counts = {"failed": row["failed"], "skipped": row["skipped"], "undefined": row["undefined"]}
-    counts["not run"] = row["cells"] - row["ok"] - row["failed"] - row["skipped"]
+    counts = {"failed": row.failed, "skipped": row.skipped, "undefined": row.undefined}
+    counts["not run"] = row.cells - row.ok - row.failed - row.skipped
     lost = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-    return f"{lost} of {counted(row['cells'], 'cell')}" if lost else ""
+    return f"{lost} of {counted(row.cells, 'cell')}" if lost else ""
 
 
 def trend(sweep: Sweep, found: Trend) -> list[str]:
@@ -302,7 +311,8 @@ def trend(sweep: Sweep, found: Trend) -> list[str]:
         if gaps:
             parts.append(f"{verb} for {names((moved(*each) for each in gaps.items()), 3)}")
     where = "" if sweep.group == POOLED else f" in {quoted(sweep.group)}"
-    opening = f"As {sweep.name} goes from {sweep.levels[0]} to {sweep.levels[-1]}{where}"
+    start = "Among methods that learn from rules, as" if sweep.rule_users else "As"
+    opening = f"{start} {sweep.name} goes from {sweep.levels[0]} to {sweep.levels[-1]}{where}"
     change = f"{metric.noun}{' so far' * (not metric.claims)} {', and '.join(parts)}"
     sentences = [f"{opening}, {change if parts else f'no change in {metric.noun} is shown'}."]
     if sweep.rule_users:

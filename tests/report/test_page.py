@@ -14,10 +14,15 @@ def settled(page):
     return page
 
 
+@pytest.fixture(scope="module")
+def window(browser):
+    return browser.new_context()
+
+
 @pytest.fixture
-def visit(browser):
+def visit(window):
     """Open a page, and afterwards check that it raised nothing and loaded nothing else."""
-    page, noise, requests = browser.new_page(), [], []
+    page, noise, requests = window.new_page(), [], []
     for event in ("console", "pageerror", "dialog"):
         page.on(event, lambda found: noise.append(found))
     page.on("request", lambda request: requests.append(request.url))

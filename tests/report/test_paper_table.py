@@ -48,6 +48,18 @@ def test_without_a_focus_the_main_table_marks_who_could_be_the_best_or_tests_a_h
     assert result.select(highlight="c").table().frame["relative_pehe_mark"].tolist() == ["△", "", "▽"]
 
 
+@pytest.mark.parametrize(
+    ("choice", "shown"),
+    [({}, ["a"]), ({"highlight": "tuned"}, ["tuned", "a"]), ({"methods": ["tuned", "a"]}, ["tuned", "a"])],
+)
+def test_a_tuned_twin_is_in_the_table_and_the_figure_once_it_is_named(toy, choice, shown):
+    record = toy.simulate({"a": 0.9, "tuned": 0.5}, flags={"tuned": {"name": "a", "tuning_trials": 2}})
+    chosen = RunResult(record).select(**choice)
+    assert chosen.table().frame["method"].tolist() == shown
+    texts = [each.get_text() for each in chosen.plot_leaderboard().axes[0].texts]
+    assert [text for text in texts if text in ("tuned", "a")] == shown
+
+
 def test_the_table_command_computes_a_drop_in_metric(project):
     project.method("flat")
     sb.run(project.study(["flat"]), project.out, in_process=True, progress=False)

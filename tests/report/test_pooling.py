@@ -31,6 +31,7 @@ def test_a_metric_with_a_unit_is_divided_by_the_spread_and_compared_by_differenc
     scaled = wide(record, "regret").div(wide(record, "pehe")["constant"], axis=0).groupby("replicate").mean()
     result = RunResult(record, metric="regret")
     assert result.leaderboard.loc[0, "regret"] == pytest.approx(scaled["a"].mean())
+    assert ") in standard deviations of the true effect: " in result.verdict[0]
     test = stats.ttest_rel(scaled["a"], scaled["b"])
     found = result.pairs.loc[0, ["low", "high", "p_value"]].tolist()
     assert found == pytest.approx([*test.confidence_interval(), test.pvalue])
@@ -71,6 +72,8 @@ def test_a_metric_with_a_target_is_ranked_by_distance_among_the_methods_that_hav
     assert board["interval_coverage"][:3].tolist() == pytest.approx([0.94, 1, 0.6])
     assert board["rank"].isna().tolist() == [False, False, False, True]
     assert "“none” (does not apply)" in " ".join(result.verdict)
+    record.scores["interval_coverage"] = record.scores["interval_coverage"].clip(upper=0.6)
+    assert "Any of the ranked methods could be the best." in RunResult(record, "interval_coverage").verdict
 
 
 def test_a_metric_with_no_direction_calls_nobody_better(toy):

@@ -208,13 +208,13 @@ def test_gaps_that_only_the_correction_leaves_open_are_counted(toy):
     logs[:3] -= 0.8
     record.scores.loc[record.scores["method"].str.startswith("m"), "relative_pehe"] = np.exp(logs.ravel() / 9)
     assert RunResult(record).verdict[0] == (
-        "No method is shown to beat the best constant on 10 replicates, though 3 would be without the "
-        "correction for testing many."
+        "No method is shown to beat the best constant on 10 replicates, though 3 methods would be without "
+        "the correction for testing many."
     )
     record.scores.loc[record.scores["method"] == "m0", "relative_pehe"] /= 2
     verdict = RunResult(record).verdict
     assert verdict[2].startswith("“m0” beats the best constant; ")
-    assert "17 others are not shown to on 10 replicates, though 2 would be without" in verdict[2]
+    assert "17 others are not shown to, though 2 methods would be without" in verdict[2]
 
 
 def test_a_focus_that_lost_a_cell_still_leads_the_verdict(toy):

@@ -51,6 +51,12 @@ def test_a_cohort_that_lacks_a_size_does_not_move_the_patients_needed(toy):
     assert match.multiples["near"] == pytest.approx(1.44, rel=1e-3)
 
 
+def test_no_patients_are_needed_to_match_a_distance_from_a_target(toy):
+    record = toy.regimes({"lead": 0.5, "near": 0.6})
+    record.scores["interval_coverage"] = 1 / (1 + record.scores["relative_pehe"])
+    assert "To match" not in " ".join(RunResult(record, "interval_coverage").verdict)
+
+
 def test_both_effect_sizes_are_pooled_and_shown_beside_the_headline(toy):
     scenarios = [
         toy.scenario(f"c{n} {effect}", f"c{n}", tags={"effect": effect})
@@ -64,6 +70,12 @@ def test_both_effect_sizes_are_pooled_and_shown_beside_the_headline(toy):
         [0.5, 1, 0.25], rel=1e-3
     )
     assert result.table().frame["effect: as fitted"].tolist() == pytest.approx([1, 0.8], rel=1e-3)
+    record = result.record
+    record.manifest.metrics.append(
+        MetricRecord(name="aim", title="Aim", better="lower", pooling="mean", target=1)
+    )
+    record.scores["aim"] = record.scores["relative_pehe"]
+    assert "**0.250**" not in RunResult(record).table("aim").markdown()
     assert (
         result.verdict[3]
         == "By effect, the best on average is “b” for “as fitted” (0.800); “a” for “enlarged” (0.250)."

@@ -38,6 +38,7 @@ def test_the_change_from_the_first_level_is_paired_by_replicate(coverage):
 
 def test_a_user_of_rules_meets_only_its_own_control_and_a_loss_is_called_a_loss(coverage):
     result = RunResult(coverage)
+    assert result.verdict[0].startswith("Among methods that learn from rules, as prior_coverage goes from 0")
     assert "relative PEHE falls for " in result.verdict[0]
     assert ["“learner” (by 5" in result.verdict[0], "plain" in result.verdict[0]] == [True, False]
     assert result.verdict[1] == (

@@ -98,4 +98,4 @@ def test_a_gain_in_survival_probability_is_in_percentage_points(project, study, 
 def test_trials_and_simulations_cannot_share_a_study(project):
     study = sb.Study(methods=["cox"], scenario=[{"dataset": "trial"}, {"dataset": "cui"}])
     with pytest.raises(sb.InputError, match="'trial' is a real trial and 'cui' is a simulation"):
-        sb.run(study, project.out)
+        sb.run(study, project.out, in_process=True)

@@ -28,8 +28,8 @@ def figure(tests: pd.DataFrame, context: Context) -> Dots:
             dot = Dot(label, *ends)
             rows.append(replace(dot, text=ratio(dot.value), filled=worst["outcome"] != "undecided"))
     caption = (
-        "Each claim's method against its strongest rival, with 95% intervals. A hollow point is undecided. "
-        + context.notes[0]
+        "Each claim's method against its strongest rival, with 95% intervals. A hollow point is undecided, "
+        f"after the correction for testing many. {context.notes[0]}"
     )
     return Dots("main", f"Ratio of {title} (below 1 favours the claim)", caption, rows, True, 1.0)
 

@@ -77,9 +77,7 @@ def leaderboard(ranking: Ranking, legend: Legend, *, twins: bool = True, brief: 
             f" {k.replace('_', ' ').capitalize()}: {ADAPTERS[k]}." for k in ADAPTERS if k in adapters
         )
     if len(ranking.ranked) < len(ranking.methods):
-        added["note"] = [
-            "" if row["reference"] else wording.shortfall(row) for row in frame.to_dict("records")
-        ]
+        added["note"] = frame["method"].map(wording.shortfalls(ranking)).fillna("")
         columns.append(Column.text("note", "Unranked"))
         note += " An unranked method's score covers only some cells, and is not comparable."
     note += " Ranks count the tuned rows too." * bool(scores.twins)

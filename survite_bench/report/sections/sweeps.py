@@ -34,7 +34,8 @@ def _caption(sweep: Sweep, sweeps: list[Sweep]) -> str:
     caption = f"{means} with 95% intervals across {sweep.metric.unit}s."
     caption += f" Averaged over {joined(others)}." if others and not sweep.of_method else ""
     dashed = f" {wording.RULES} A method is tested against the dashed line in its colour."
-    return caption + dashed * bool(sweep.rule_users or len(sweep.controls))
+    caption += dashed * bool(sweep.rule_users or len(sweep.controls))
+    return f"{caption} {sweep.legend.key(sweep.methods)}".strip()
 
 
 def section(sweeps: list[Sweep], question: list[Sweep], rankings: list[Ranking]) -> list[Block]:
