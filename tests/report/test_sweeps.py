@@ -120,6 +120,14 @@ def test_a_control_is_dashed_in_its_methods_colour(coverage):
         assert (plain.get_linestyle(), clipped.get_linestyle()) == ("-", "-.")
 
 
+def test_a_prior_studys_page_explains_its_marks_and_tabulates_each_control(coverage):
+    result = RunResult(coverage).select(methods=["learner", "learner clipped"])
+    sections = {each.title: each for each in result._contents.document([]).sections}
+    assert "† was given prior knowledge" in sections["Verdict"].blocks[0].blocks[1].blocks[0].caption
+    tests = result._contents.sweeps[0].controls.query("method == 'learner'")
+    assert tests["ratio"].tolist() == pytest.approx([1, 0.75 / 0.9, 0.5 / 0.8], abs=0.05)
+
+
 def test_a_level_with_a_lost_cell_has_no_score(toy, coverage):
     lost = "method == 'learner' and replicate == 0 and scenario == 'toy[prior_coverage=1]'"
     curve = RunResult(toy.lose(coverage, coverage.scores.eval(lost))).sweep().query("method == 'learner'")
