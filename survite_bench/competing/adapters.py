@@ -1,6 +1,5 @@
 """Wrappers that turn a task with competing events into ordinary ones, for a method that knows only those."""
 
-import copy
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -71,18 +70,15 @@ class Adapter(Method):
         self.method.require_estimand(context.estimand.plain)
         self._accept(data, context)
         self.fits_: list[Method] = []
-        plain = copy.copy(context)
-        plain.estimand, plain.extrapolate = context.estimand.plain, True
-        return plain
+        return context.replace(estimand=context.estimand.plain, extrapolate=True)
 
     def _fit(
         self, view: Callable[[SurvivalData], SurvivalData], data: SurvivalData, context: Context
     ) -> None:
         """Fit a copy of the method to one view of both the training and the validation rows."""
-        context, method = copy.copy(context), clone(self.method)
-        training = view(data)
-        context.validation = None if context.validation is None else view(context.validation)
-        method.fit(training, context)
+        method, training = clone(self.method), view(data)
+        validation = None if context.validation is None else view(context.validation)
+        method.fit(training, context.replace(validation=validation))
         self.fits_.append(method)
 
     def _fit_imputed(self, data: SurvivalData, context: Context) -> None:
@@ -131,8 +127,7 @@ class PerCause(Adapter):
             self._fit_imputed(data, plain)
             return self
         self._fit(SurvivalData.cause_specific, data, plain)
-        other = plain.with_prior(PriorKnowledge()) if self.uses_prior else plain
-        other.seed = derive(context.seed, "competing event")
+        other = plain.replace(prior=PriorKnowledge(), seed=derive(context.seed, "competing event"))
         self._fit(lambda rows: rows.other_cause().cause_specific(), data, other)
         return self
 

@@ -1,7 +1,5 @@
 """Quantile bins, among whose edges trees search for splits."""
 
-from typing import Self
-
 import numpy as np
 
 from survite_bench.arrays import Floats, Integers
@@ -12,27 +10,23 @@ class QuantileBins:
 
     Examples
     --------
-    >>> QuantileBins(2).fit(np.arange(4.0)[:, None]).transform(np.array([[1.4], [1.6]])).ravel().tolist()
+    >>> QuantileBins(np.arange(4.0)[:, None], 2).transform(np.array([[1.4], [1.6]])).ravel().tolist()
     [0, 1]
     """
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, features: Floats, count: int) -> None:
         self.count = count
-
-    def fit(self, features: Floats) -> Self:
-        """Learn the edges between each column's bins."""
-        self.edges_ = []
+        self.edges = []
         for column in features.T:
             distinct = np.unique(column)
-            above = np.searchsorted(distinct, bin_starts(column, self.count)[1:])
+            above = np.searchsorted(distinct, bin_starts(column, count)[1:])
             # Just off halfway, so that rounding never decides the bin of a new value midway between two.
-            self.edges_.append(distinct[above - 1] + 0.50001 * (distinct[above] - distinct[above - 1]))
-        return self
+            self.edges.append(distinct[above - 1] + 0.50001 * (distinct[above] - distinct[above - 1]))
 
     def transform(self, features: Floats) -> Integers:
         """Give each value's bin, in the smallest unsigned type that holds it. Shape (n, p)."""
         codes = np.empty(features.shape, np.min_scalar_type(self.count - 1))
-        for column, edges in enumerate(self.edges_):
+        for column, edges in enumerate(self.edges):
             codes[:, column] = np.searchsorted(edges, features[:, column])
         return codes
 

@@ -180,7 +180,12 @@ def as_frame(X: Any) -> pd.DataFrame:
 
 def with_names(X: Any, names: pd.Index) -> pd.DataFrame:
     """Copy covariates as `as_frame` does, but give an array's columns the training columns' `names`."""
-    return as_frame(X) if isinstance(X, pd.DataFrame) else as_frame(X).set_axis(names, axis=1)
+    frame = as_frame(X)
+    if not isinstance(X, pd.DataFrame):
+        if frame.shape[1] != len(names):
+            raise InputError(f"X has {frame.shape[1]} columns, but training had {len(names)}.")
+        frame.columns = names
+    return frame
 
 
 def as_flags(values: pd.Series, name: str, question: str) -> Flags:

@@ -1,7 +1,6 @@
 """Turn one covariate into columns of numbers: a measurement by `NumberEncoder`, labels by `LabelEncoder`."""
 
 import warnings
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -42,7 +41,7 @@ class NumberEncoder:
         As in `Preprocessor`.
     """
 
-    def fit(self, column: pd.Series) -> Self:
+    def __init__(self, column: pd.Series) -> None:
         """Learn the usual range and the median, and which indicators have enough rows to be of use."""
         name = self._name = column.name
         numbers = self._read(column)
@@ -55,7 +54,6 @@ class NumberEncoder:
         if counts["missing"]:
             flagged = ", and an indicator of them added" if "missing" in self._indicated else ""
             self.notes.append(f"{name!r} had {counts['missing']} missing values imputed{flagged}.")
-        return self
 
     def transform(self, column: pd.Series) -> Floats:
         """Encode any rows, with a warning if a value is wild. Shape (len(names), n)."""
@@ -105,7 +103,7 @@ class LabelEncoder:
     Mundlak (1978). On the pooling of time series and cross section data. Econometrica 46, 69-85.
     """
 
-    def fit(self, column: pd.Series, outcomes: SurvivalData | None = None) -> Self:
+    def __init__(self, column: pd.Series, outcomes: SurvivalData | None = None) -> None:
         """Learn the levels. Without `outcomes`, the commonest 100 get indicators."""
         name = self._name = column.name
         labels = as_labels(column).fillna(BLANK)
@@ -136,7 +134,6 @@ class LabelEncoder:
             use = f"only the commonest {kept} are told apart" if kept else "it was left out"
             reason = "" if outcomes is None else ", and no sign of being a confounder"
             self.notes.append(f"{name!r} has {len(counts)} levels{reason}: {use}.")
-        return self
 
     def transform(self, column: pd.Series) -> Floats:
         """Encode any rows. A new level joins the pooled ones, if there are any. Shape (len(names), n)."""

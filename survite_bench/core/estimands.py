@@ -16,8 +16,6 @@ from survite_bench.core.data import ARMS, SurvivalData
 from survite_bench.core.errors import InputError
 from survite_bench.core.kaplan_meier import kaplan_meier
 
-# An arm whose Kaplan-Meier curve is below this has been followed almost to its end.
-FEW_ALIVE = 0.05
 UNSEEN_SHARE = 0.01
 
 

@@ -86,12 +86,13 @@ class Context:
 
     def withholding_prior(self) -> Context:
         """Make a copy whose `prior` raises, for a method that has not set `uses_prior`."""
-        return self.with_prior(None)
+        return self.replace(prior=None)
 
-    def with_prior(self, prior: PriorKnowledge | None) -> Context:
-        """Make a copy with other rules."""
+    def replace(self, **settings: Any) -> Context:
+        """Make a copy with some settings replaced."""
         changed = copy.copy(self)
-        changed._prior = prior
+        changed._prior = settings.pop("prior", self._prior)
+        vars(changed).update(settings)
         return changed
 
 

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from survite_bench.arrays import Floats
 from survite_bench.core.columns import as_labels, as_numbers, column_kind, is_text
-from survite_bench.core.data import SurvivalData, as_frame
+from survite_bench.core.data import SurvivalData, as_frame, with_names
 from survite_bench.core.encoders import LabelEncoder, NumberEncoder
 from survite_bench.core.errors import InputError, WildValueWarning, listing, unknown
 
@@ -64,7 +64,7 @@ class Preprocessor:
         """
         columns = {str(name): column for name, column in as_frame(X).items()}
         self.notes: list[str] = []
-        self._inputs = list(columns)
+        self._inputs = pd.Index(columns)
         self._encoders: dict[str, NumberEncoder | LabelEncoder] = {}
         for name, column in columns.items():
             if encoder := self._learn(column, outcomes):
@@ -86,11 +86,7 @@ class Preprocessor:
 
     def transform(self, X: Any) -> Floats:
         """Make the matrix, of shape (n, len(names)). DataFrames match by name, and arrays by position."""
-        frame = as_frame(X)
-        if not isinstance(X, pd.DataFrame):
-            if frame.shape[1] != len(self._inputs):
-                raise InputError(f"X has {frame.shape[1]} columns, but training had {len(self._inputs)}.")
-            frame.columns = pd.Index(self._inputs)
+        frame = with_names(X, self._inputs)
         for name in self._encoders:
             if name not in frame.columns:
                 raise InputError(f"A covariate used in training is absent. {unknown('column', name, frame)}")
@@ -103,7 +99,7 @@ class Preprocessor:
     def _learn(self, column: pd.Series, outcomes: SurvivalData | None) -> NumberEncoder | LabelEncoder | None:
         match column_kind(column):
             case "number":
-                return NumberEncoder().fit(column)
+                return NumberEncoder(column)
             case "mixed":
                 text = column[is_text(column, as_numbers(column))]
                 raise InputError(
@@ -116,7 +112,7 @@ class Preprocessor:
                 self.notes.append(f"{column.name!r} was dropped: it is constant or empty.")
             case _:
                 # One value and blanks, as from a tick box, make two labels.
-                return LabelEncoder().fit(column, outcomes)
+                return LabelEncoder(column, outcomes)
         return None
 
     def _encode(self, columns: Iterable[pd.Series], rows: int) -> Floats:

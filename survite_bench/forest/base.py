@@ -59,7 +59,7 @@ class Forest:
         summarise: Callable[[Integers, Integers], NDArray[Any]],
     ) -> None:
         """Grow the trees as `tree.grow` describes. Each keeps what `summarise` makes of its members."""
-        self.bins_ = QuantileBins(BINS).fit(features)
+        self.bins_ = QuantileBins(features, BINS)
         codes = self.bins_.transform(features)
         rows = np.arange(len(codes), dtype=np.uint32)
         self.clusters_ = rows if clusters is None else clusters.astype(np.uint32)

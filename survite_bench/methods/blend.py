@@ -1,7 +1,6 @@
 """The blend of this project's two methods, which fail in different places. See docs/pretrained.md."""
 
-import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -36,6 +35,7 @@ def network_weight(rows: int, columns: int, modifier_gain: float, interactions: 
     return float(expit(1.6 - 0.7 * length - width - 1.1 * gain - 1.6 * min(interactions, 3)))
 
 
+@dataclass(eq=False, repr=False)
 class Blend(PosteriorMethod):
     """Estimate both survival curves, and any effect with its interval, by averaging two unlike methods.
 
@@ -64,17 +64,10 @@ class Blend(PosteriorMethod):
     uses_prior = True
     search_space = HazardStack.search_space
 
-    def __init__(
-        self,
-        views: PositiveInt = 2,
-        sweeps: Sweeps = 160,
-        rounds: NonNegativeInt = 5,
-        prior_trust: Trust = 0.9,
-    ) -> None:
-        self.views = views
-        self.sweeps = sweeps
-        self.rounds = rounds
-        self.prior_trust = prior_trust
+    views: PositiveInt = 2
+    sweeps: Sweeps = 160
+    rounds: NonNegativeInt = 5
+    prior_trust: Trust = 0.9
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
         self.forget()
@@ -83,8 +76,7 @@ class Blend(PosteriorMethod):
         self.follow_up_, self.preprocessor_ = self.stack_.follow_up_, self.stack_.preprocessor_
         if isinstance(context.estimand, MeanSurvival):
             # The mean of a curve is its RMST at the end of follow-up.
-            context = copy.copy(context)
-            context.estimand, context.extrapolate = RMST(horizon=self.follow_up_.end), True
+            context = context.replace(estimand=RMST(self.follow_up_.end), extrapolate=True)
         self.network_ = Pretrained(self.views).fit(data, context)
         shape = len(data), len(self.preprocessor_.names)
         self.weight_ = network_weight(*shape, self.stack_.modifier_gain_, self.stack_.interactions_)

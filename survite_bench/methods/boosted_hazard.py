@@ -1,5 +1,6 @@
 """Gradient-boosted discrete-time hazards (Friedman 2001), on scikit-learn's histogram boosting."""
 
+from dataclasses import dataclass
 from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -40,6 +41,7 @@ class PersonPeriods(NamedTuple):
         return cls(patient, number, event, np.where(event, 1.0, seen[taken, number]))
 
 
+@dataclass(eq=False, repr=False)
 class BoostedHazard(CurveMethod):
     """Estimate each arm's survival curve given x, by boosting the hazard in a few periods of follow-up.
 
@@ -77,25 +79,14 @@ class BoostedHazard(CurveMethod):
         "periods": (3, 6),
     }
 
-    def __init__(
-        self,
-        learning_rate: PositiveFloat = 0.15,
-        depth: PositiveInt = 4,
-        min_leaf: PositiveInt = 40,
-        l2: Annotated[float, Field(ge=0)] = 10.0,
-        split_share: Annotated[float, Field(gt=0, le=1)] = 0.5,
-        periods: Annotated[int, Field(ge=2)] = 6,
-        boosters: Annotated[int, Field(ge=1, le=_FOLDS)] = 5,
-        max_trees: PositiveInt = 500,
-    ) -> None:
-        self.learning_rate = learning_rate
-        self.depth = depth
-        self.min_leaf = min_leaf
-        self.l2 = l2
-        self.split_share = split_share
-        self.periods = periods
-        self.boosters = boosters
-        self.max_trees = max_trees
+    learning_rate: PositiveFloat = 0.15
+    depth: PositiveInt = 4
+    min_leaf: PositiveInt = 40
+    l2: Annotated[float, Field(ge=0)] = 10.0
+    split_share: Annotated[float, Field(gt=0, le=1)] = 0.5
+    periods: Annotated[int, Field(ge=2)] = 6
+    boosters: Annotated[int, Field(ge=1, le=_FOLDS)] = 5
+    max_trees: PositiveInt = 500
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
         features = self.prepare(data, context)

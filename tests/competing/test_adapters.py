@@ -126,6 +126,13 @@ def test_with_no_competing_event_an_adapter_changes_nothing(causes, estimand, ho
     np.testing.assert_array_equal(fitted(method, data, estimand, how).predict_ite(data.X), plain)
 
 
+@pytest.mark.parametrize("how", ["per_cause", "imputed", "censored"])
+def test_an_array_of_another_width_is_refused_with_both_widths(causes, how):
+    model = fitted(Unadjusted(), causes.draw(200), sb.TimeLost(2), how)
+    with pytest.raises(sb.InputError, match="3 columns, but training had 2"):
+        model.predict_ite(np.zeros((1, 3)))
+
+
 def test_an_arm_with_no_competing_event_is_served(causes):
     data = causes.draw(2000)
     data = data.take(~(data.competing & (data.treatment == 0)))

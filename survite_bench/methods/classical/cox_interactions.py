@@ -1,5 +1,6 @@
 """One Cox model with shrunken treatment-by-covariate terms."""
 
+from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from survite_bench.methods.classical.regression import RegressionMethod, Sample
 MOST_UPDATES = 50
 
 
+@dataclass(eq=False, repr=False)
 class CoxInteractions(RegressionMethod):
     """Estimate effects from the Cox model h(t | x, a) = h0(t) exp(x'b + (a - mean(a)) x'g + a c).
 
@@ -34,9 +36,8 @@ class CoxInteractions(RegressionMethod):
         "ranks": (True, False),
     }
 
-    def __init__(self, heterogeneity: PositiveFloat = 0.1, ranks: bool = False) -> None:
-        self.heterogeneity = heterogeneity
-        self.ranks = ranks
+    heterogeneity: PositiveFloat = 0.1
+    ranks: bool = False
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
         self.treated_share_ = data.treatment.mean()

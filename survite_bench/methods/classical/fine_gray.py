@@ -1,6 +1,5 @@
 """The proportional hazards model of a cumulative incidence (Fine and Gray 1999)."""
 
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -87,8 +86,8 @@ class FineGray(Cox):
     estimands = ESTIMAND_KINDS
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
-        design = np.column_stack([self.prepare(data, context, self.ranks), data.treatment])
-        sample = replace(self._sample(design, data, slice(None), pooled=True), estimand=self.estimand_.plain)
+        design = self._design(self.prepare(data, context, self.ranks), data.treatment)
+        sample = self._sample(design, data, slice(None), pooled=True)
         likelihood = SubdistributionLikelihood(sample, self.penalty, data)
         coefficients = likelihood.minimum()
         regression = CoxRegression(sample, likelihood.centre, coefficients, likelihood.baseline(coefficients))

@@ -1,6 +1,7 @@
 """What Cox and Weibull models share: proportional hazards, a ridge penalty and Newton's method."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -91,14 +92,14 @@ class LinearRegression(Regression):
         return survival_of(np.add.outer(self.log_risk(design), self.log_baseline(times)))
 
 
+@dataclass(eq=False, repr=False)
 class LinearMethod(RegressionMethod):
     """A proportional hazards model of the standardised covariates, with a ridge `penalty`."""
 
     search_space: ClassVar = {"penalty": (0.25, 4.0, 16.0, 32.0, 64.0, 256.0)}
 
-    def __init__(self, penalty: PositiveFloat = 0.25, ranks: bool = False) -> None:
-        self.penalty = penalty
-        self.ranks = ranks
+    penalty: PositiveFloat = 0.25
+    ranks: bool = False
 
 
 def survival_of(log_hazard: Floats) -> Floats:

@@ -10,9 +10,12 @@ import numpy as np
 from survite_bench.arrays import Flags, Floats, Integers, Rows
 from survite_bench.core.curves import Curves, FollowUp
 from survite_bench.core.data import SurvivalData
-from survite_bench.core.estimands import FEW_ALIVE, Estimand, SurvivalProbability
+from survite_bench.core.estimands import Estimand, SurvivalProbability
 from survite_bench.core.kaplan_meier import kaplan_meier
 from survite_bench.core.method import Context, CurveMethod
+
+# An arm whose Kaplan-Meier curve is below this has been followed almost to its end.
+FEW_ALIVE = 0.05
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ class RegressionMethod(CurveMethod):
 
     def _sample(self, design: Floats, data: SurvivalData, rows: Rows, pooled: bool) -> Sample:
         outcomes = data.time[rows], data.positive_time[rows], data.event[rows]
-        return Sample(design[rows], *outcomes, self.follow_up_, self.estimand_, pooled)
+        return Sample(design[rows], *outcomes, self.follow_up_, self.estimand_.plain, pooled)
 
 
 class PerArm(RegressionMethod):

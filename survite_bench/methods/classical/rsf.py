@@ -5,7 +5,8 @@ each threshold that it tries: both are quadratic in rows. So it is given binned 
 to choose the splits, and each leaf then gets the Kaplan-Meier curve of its patients' exact times.
 """
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -33,9 +34,10 @@ class ForestRegression(Regression):
         so they are worked out once a leaf and averaged.
     """
 
-    def fit(self, sample: Sample, forest: RandomSurvivalForest, time_bins: int, bins: int) -> Self:
+    def __init__(self, sample: Sample, forest: RandomSurvivalForest, time_bins: int, bins: int) -> None:
         """Grow `forest` on binned times and covariates, and give its leaves exact curves."""
-        self._bins = QuantileBins(bins).fit(sample.design)
+        super().__init__(sample)
+        self._bins = QuantileBins(sample.design, bins)
         # The library refuses a single row, and two copies of it have the same curve.
         rows = np.arange(max(len(sample.time), 2)) % len(sample.time)
         codes, time, event = self._code(sample.design)[rows], sample.time[rows], sample.event[rows]
@@ -57,7 +59,6 @@ class ForestRegression(Regression):
             blocks.append(sparse.csr_array(entries, shape=(tree.node_count, len(self.event_times))))
         self.drops = sparse.vstack(blocks, format="csr")
         self._time_lost = self.drops @ np.maximum(self.stop - self.event_times, 0)
-        return self
 
     def area(self, design: Floats) -> Floats:
         return self.stop - self._average(design, self._time_lost)
@@ -86,6 +87,7 @@ class ForestRegression(Regression):
         return self._bins.transform(design).astype(np.float32)
 
 
+@dataclass(eq=False, repr=False)
 class RSF(RegressionMethod):
     """Estimate each arm's survival curve given x, by a random survival forest with treatment as a covariate.
 
@@ -106,19 +108,11 @@ class RSF(RegressionMethod):
         "split_share": ("sqrt", 0.5, 1.0),
     }
 
-    def __init__(
-        self,
-        trees: PositiveInt = 100,
-        min_leaf: PositiveInt = 15,
-        split_share: Literal["sqrt"] | Share = "sqrt",
-        time_bins: Bins = 32,
-        covariate_bins: Bins = 32,
-    ) -> None:
-        self.trees = trees
-        self.min_leaf = min_leaf
-        self.split_share = split_share
-        self.time_bins = time_bins
-        self.covariate_bins = covariate_bins
+    trees: PositiveInt = 100
+    min_leaf: PositiveInt = 15
+    split_share: Literal["sqrt"] | Share = "sqrt"
+    time_bins: Bins = 32
+    covariate_bins: Bins = 32
 
     def regress(self, sample: Sample, context: Context) -> ForestRegression:
         forest = RandomSurvivalForest(
@@ -130,7 +124,7 @@ class RSF(RegressionMethod):
             n_jobs=context.threads,
             random_state=derive(context.seed, "rsf"),
         )
-        return ForestRegression(sample).fit(sample, forest, self.time_bins, self.covariate_bins)
+        return ForestRegression(sample, forest, self.time_bins, self.covariate_bins)
 
 
 class RSFPerArm(PerArm, RSF):

@@ -1,5 +1,6 @@
 """One effect for everyone: the baseline that a method of individual effects has to beat."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from survite_bench.methods.forests.base import KnownPropensity, ScoreMethod
 from survite_bench.nuisance import average_effects
 
 
+@dataclass(eq=False, repr=False)
 class AverageEffect(ScoreMethod):
     """Estimate the average effect by balanced doubly robust scores, and predict it for every patient.
 
@@ -40,15 +42,9 @@ class AverageEffect(ScoreMethod):
     version = 2
     search_space: ClassVar = {"weighting": ("equal", "overlap")}
 
-    def __init__(
-        self,
-        weighting: Literal["equal", "overlap"] = "equal",
-        trees: PositiveInt = 100,
-        propensity: KnownPropensity = None,
-    ) -> None:
-        self.weighting = weighting
-        self.trees = trees
-        self.propensity = propensity
+    weighting: Literal["equal", "overlap"] = "equal"
+    trees: PositiveInt = 100
+    propensity: KnownPropensity = None
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
         self.prepare(data, context)

@@ -1,6 +1,7 @@
 """The causal survival forest of Cui, Kosorok, Sverdrup, Wager and Zhu (2023)."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from survite_bench.seeds import derive
 _BIAS_ROWS = 8192
 
 
+@dataclass(eq=False, repr=False)
 class CausalSurvivalForest(ScoreMethod):
     """Estimate the effect on the RMST, survival probability or mean, given x, by a causal survival forest.
 
@@ -46,12 +48,9 @@ class CausalSurvivalForest(ScoreMethod):
 
     search_space: ClassVar = {"leaf_size": (5, 10, 20, 40, 80)}
 
-    def __init__(
-        self, trees: PositiveInt = 2000, leaf_size: PositiveInt = 5, propensity: KnownPropensity = None
-    ) -> None:
-        self.trees = trees
-        self.leaf_size = leaf_size
-        self.propensity = propensity
+    trees: PositiveInt = 2000
+    leaf_size: PositiveInt = 5
+    propensity: KnownPropensity = None
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
         features = self.prepare(data, context)

@@ -1,5 +1,6 @@
 """The R-learner with the lasso (Nie and Wager 2021), with a censoring-robust outcome."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from sklearn.linear_model import LassoCV
@@ -14,6 +15,7 @@ from survite_bench.nuisance.additive import FOLDS, AdditiveBasis
 from survite_bench.seeds import derive
 
 
+@dataclass(eq=False, repr=False)
 class RLasso(ScoreMethod):
     """Estimate the effect given x by the lasso on the loss of `double_ml`, whose assumptions it shares.
 
@@ -31,10 +33,9 @@ class RLasso(ScoreMethod):
 
     search_space: ClassVar = {"splines": (True, False), "ranks": (True, False)}
 
-    def __init__(self, splines: bool = True, ranks: bool = False, propensity: KnownPropensity = None) -> None:
-        self.splines = splines
-        self.ranks = ranks
-        self.propensity = propensity
+    splines: bool = True
+    ranks: bool = False
+    propensity: KnownPropensity = None
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
         features, scores = self.prepare(data, context, self.ranks), self.scores(data, context)

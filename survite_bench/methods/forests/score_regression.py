@@ -1,7 +1,7 @@
 """The DR-learner and the R-learner (Nie and Wager 2021), which regress very noisy scores on covariates."""
 
 from abc import abstractmethod
-from dataclasses import astuple
+from dataclasses import astuple, dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -19,6 +19,7 @@ from survite_bench.nuisance.additive import AdditiveBasis, assign_folds, blend_w
 from survite_bench.seeds import derive
 
 
+@dataclass(eq=False, repr=False)
 class ScoreRegression(ScoreMethod):
     """Estimate the effect given x by weighted least squares on robust scores. A subclass writes `target`.
 
@@ -43,17 +44,10 @@ class ScoreRegression(ScoreMethod):
         "penalty": (0.5, 1.0, 2.0),
     }
 
-    def __init__(
-        self,
-        trees: PositiveInt = 1000,
-        leaf_size: PositiveInt = 10,
-        penalty: PositiveFloat = 1.0,
-        propensity: KnownPropensity = None,
-    ) -> None:
-        self.trees = trees
-        self.leaf_size = leaf_size
-        self.penalty = penalty
-        self.propensity = propensity
+    trees: PositiveInt = 1000
+    leaf_size: PositiveInt = 10
+    penalty: PositiveFloat = 1.0
+    propensity: KnownPropensity = None
 
     @abstractmethod
     def target(self, scores: RobustScores) -> tuple[Floats, Floats]:

@@ -1,5 +1,6 @@
 """An honest survival forest with the fast log-rank split."""
 
+from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from survite_bench.forest import HazardForest, TimeGrid
 from survite_bench.seeds import derive
 
 
+@dataclass(eq=False, repr=False)
 class SurvivalForest(CurveMethod):
     """Estimate each arm's survival curve given x, by a forest of honest log-rank trees (Athey et al. 2019).
 
@@ -33,10 +35,9 @@ class SurvivalForest(CurveMethod):
         "per_arm": (False, True),
     }
 
-    def __init__(self, trees: PositiveInt = 1000, leaf_size: PositiveInt = 5, per_arm: bool = False) -> None:
-        self.trees = trees
-        self.leaf_size = leaf_size
-        self.per_arm = per_arm
+    trees: PositiveInt = 1000
+    leaf_size: PositiveInt = 5
+    per_arm: bool = False
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
         features = np.column_stack([self.prepare(data, context), data.treatment])

@@ -1,5 +1,6 @@
 """The X-learner of Kunzel et al. (2019), with a censoring-robust outcome."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from survite_bench.nuisance.additive import AdditiveBasis
 from survite_bench.seeds import derive
 
 
+@dataclass(eq=False, repr=False)
 class XLearner(ScoreMethod):
     """Estimate the effect given x from each patient's outcome and their predicted one in the other arm.
 
@@ -38,19 +40,11 @@ class XLearner(ScoreMethod):
         "forest_share": (0.25, 0.5, 0.75),
     }
 
-    def __init__(
-        self,
-        trees: PositiveInt = 500,
-        leaf_size: PositiveInt = 20,
-        forest_share: Annotated[float, Field(ge=0, le=1)] = 0.5,
-        ranks: bool = False,
-        propensity: KnownPropensity = None,
-    ) -> None:
-        self.trees = trees
-        self.leaf_size = leaf_size
-        self.forest_share = forest_share
-        self.ranks = ranks
-        self.propensity = propensity
+    trees: PositiveInt = 500
+    leaf_size: PositiveInt = 20
+    forest_share: Annotated[float, Field(ge=0, le=1)] = 0.5
+    ranks: bool = False
+    propensity: KnownPropensity = None
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
         features, scores = self.prepare(data, context, self.ranks), self.scores(data, context)

@@ -5,8 +5,6 @@ effect is credited to the treatment. The risk score lets one term say that the s
 that all prognostic effects fade together.
 """
 
-from typing import Self
-
 import numpy as np
 
 from survite_bench.arrays import Flags, Floats
@@ -23,11 +21,11 @@ class BalancingScore:
     For a binary outcome such as the treatment, pass equal times and the outcome as the event.
     """
 
-    def fit(
+    def __init__(
         self, basis: Basis, columns: Floats, time: Floats, event: Flags, random: np.random.Generator
-    ) -> Self:
+    ) -> None:
         """Fit the additive model, and the mean and scale of its index. `columns` is from `basis`."""
-        timescale = TimeScale().fit(time, event)
+        timescale = TimeScale(time, event)
         untreated = role_multipliers(0, 0.0, np.zeros(len(time)))
         sample = TrainingSet(basis, timescale, columns, untreated, timescale.limits(time, event))
         member = Search(sample, random).grow(rounds=0)
@@ -36,7 +34,6 @@ class BalancingScore:
         self._coefficients = member.mean[: len(self._products)]
         values = self._index(columns)
         self._centre, self._scale = float(values.mean()), max(float(values.std()), 0.01)
-        return self
 
     def transform(self, columns: Floats) -> Floats:
         """Compute each row's score."""

@@ -66,6 +66,7 @@ def stacking_weights(log_likelihood: Floats) -> Floats:
     return weights
 
 
+@dataclass(eq=False, repr=False)
 class HazardStack(CurveMethod):
     """Estimate both survival curves, and so any effect, by stacking sparse Bayesian transformation models.
 
@@ -102,15 +103,9 @@ class HazardStack(CurveMethod):
     uses_prior = True
     search_space: ClassVar = {"rounds": (0, 1, 5)}
 
-    def __init__(
-        self,
-        sweeps: Sweeps = 160,
-        rounds: NonNegativeInt = 5,
-        prior_trust: Trust = 0.9,
-    ) -> None:
-        self.sweeps = sweeps
-        self.rounds = rounds
-        self.prior_trust = prior_trust
+    sweeps: Sweeps = 160
+    rounds: NonNegativeInt = 5
+    prior_trust: Trust = 0.9
 
     def fit(self, data: SurvivalData, context: Context) -> Self:
         context.prior.labels(data.X)  # Refuses rules that disagree.
@@ -119,7 +114,7 @@ class HazardStack(CurveMethod):
         self.treated_share_ = float(data.treatment.mean())
         with _LIBRARIES.limit(limits=context.threads):
             columns = self._fit_scores(self.prepare(data, context), data, context.seed)
-            self.timescale_ = TimeScale().fit(data.time, data.event)
+            self.timescale_ = TimeScale(data.time, data.event)
             free = self._mixture(columns, data, np.zeros(len(self.rules_), bool), context.seed)
             members, self.modifier_gain_ = free.members, free.modifier_gain
             self.trust_ = self._weigh_rules(columns, data, free.mode)
@@ -171,14 +166,14 @@ class HazardStack(CurveMethod):
     def _fit_scores(self, features: Floats, data: SurvivalData, seed: int) -> Floats:
         """Learn the two scores, and return `Basis.columns` of the features with them."""
         sources = ["rule"] * len(self.rules_) + ["covariate"] * (features.shape[1] - len(self.rules_))
-        self.score_basis_, random = Basis(sources).fit(features), stream(seed, "hazard_stack", "scores")
+        self.score_basis_, random = Basis(sources, features), stream(seed, "hazard_stack", "scores")
         columns = self.score_basis_.columns(features)
         self.scores_ = [
-            BalancingScore().fit(self.score_basis_, columns, time, event, random)
+            BalancingScore(self.score_basis_, columns, time, event, random)
             for time, event in ((np.ones(len(data)), data.treatment == 1), (data.time, data.event))
         ]
         features = self._with_scores(features, columns)
-        self.basis_ = Basis([*sources, *SCORES]).fit(features)
+        self.basis_ = Basis([*sources, *SCORES], features)
         return self.basis_.columns(features)
 
     def _with_scores(self, features: Floats, columns: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import IntEnum
 from itertools import chain, groupby
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -125,18 +125,15 @@ class Basis:
         "propensity" or "risk" score.
     """
 
-    def __init__(self, sources: Sequence[str]) -> None:
-        self.sources = sources
-
-    def fit(self, features: Floats) -> Self:
+    def __init__(self, sources: Sequence[str], features: Floats) -> None:
         """Learn each column's quantiles from features of shape (n, len(sources))."""
+        self.sources = sources
         levels = np.linspace(0, 1, LEVELS + 1)
         self._quantiles = np.quantile(features, levels, axis=0, method="lower").T.copy()
         low, high = self._quantiles[:, 0], self._quantiles[:, -1]
         self._binary = ((features == low) | (features == high)).all(axis=0)
         # A 0/1 column steps by 2 however rare it is: standardised, a rare one would escape shrinkage.
         self._scales = 2 / np.where(self._binary & (high > low), high - low, 2.0)
-        return self
 
     def thresholds(self, column: int, levels: Sequence[int]) -> list[int]:
         """Keep those levels that split the rows, each named by the lowest level with the same split."""

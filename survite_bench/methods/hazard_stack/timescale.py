@@ -1,7 +1,6 @@
 """Time as the rank of an event time, so that neither its unit nor its ties matter."""
 
 from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
 
@@ -29,7 +28,7 @@ class TimeScale:
         The knots of the baseline's linear spline.
     """
 
-    def fit(self, time: Floats, event: Flags) -> Self:
+    def __init__(self, time: Floats, event: Flags) -> None:
         """Learn the pooled curve, the knots, and the ranks at which curves are evaluated."""
         self.times, deaths, _, survival = kaplan_meier(time, event)
         self.end = float(time.max())
@@ -47,7 +46,6 @@ class TimeScale:
         by_events = np.quantile(ranks, shares, method="lower").astype(int)
         spaced = np.union1d(by_events, np.minimum(by_time, len(deaths)))
         self._points = spaced if len(deaths) > 2 * CURVE_POINTS else np.arange(1, len(deaths) + 1)
-        return self
 
     def limits(self, time: Floats, event: Flags) -> Integers:
         """Bracket each training patient's event time between two ranks. Shape (2, n)."""

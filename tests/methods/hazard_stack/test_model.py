@@ -23,9 +23,9 @@ each_link = pytest.mark.parametrize("link", LINKS, ids=lambda link: link.name)
 
 
 def likelihood_of(link, x, time, event, extra, treatment=0):
-    timescale = TimeScale().fit(time, event)
+    timescale = TimeScale(time, event)
     multipliers = role_multipliers(treatment, 0.5, np.ones(len(x)))
-    basis = Basis(["covariate"] * 2).fit(x)
+    basis = Basis(["covariate"] * 2, x)
     sample = TrainingSet(basis, timescale, basis.columns(x), multipliers, timescale.limits(time, event))
     terms = sorted([term for term in candidates.baseline(sample) if sample.has(term.role)] + extra)
     return Likelihood(Model(link, timescale, terms), sample, slice(None)), terms
@@ -77,7 +77,7 @@ def test_the_gradient_is_the_numerical_one_with_terms_in_every_role(link, bound,
 def test_the_compiled_products_are_their_formulas(seed):
     random = np.random.default_rng(seed)
     x = random.normal(size=(65, 3)) * 1.5  # Of 65 rows, the quantile k / 64 is the value of rank k.
-    basis = Basis(["covariate"] * 3).fit(x)
+    basis = Basis(["covariate"] * 3, x)
     shapes = [Shape(each) for each in random.integers(Shape.KNOT, size=3)]
     levels = [int(random.integers(1, 5 if shape == Shape.COSINE else 64)) for shape in shapes]
     expected = np.ones(65)
@@ -95,7 +95,7 @@ def test_sums_over_distinct_terms_give_the_quadratic_of_all_terms(link, monkeypa
     monkeypatch.setattr(model, "BLOCK_ROWS", 16)
     random = np.random.default_rng(4)
     x, time, event = random.normal(size=(90, 2)), random.exponential(size=90), random.random(90) < 0.7
-    basis, timescale = Basis(["covariate"] * 2).fit(x), TimeScale().fit(time, event)
+    basis, timescale = Basis(["covariate"] * 2, x), TimeScale(time, event)
     multipliers = role_multipliers(random.integers(2, size=90), 0.4, 1.0 * (x[:, 1] < 0.5))
     sample = TrainingSet(basis, timescale, basis.columns(x), multipliers, timescale.limits(time, event))
     terms = sorted(
@@ -140,7 +140,7 @@ def test_on_tied_times_the_model_is_statsmodels_ordinal_regression(link, name):
 def test_with_no_terms_the_curve_is_kaplan_meiers_even_at_a_jump(link, horizon):
     random = np.random.default_rng(3)
     time, event = random.poisson(2, 300).astype(float), random.random(300) < 0.7
-    timescale, follow_up = TimeScale().fit(time, event), FollowUp(end=time.max())
+    timescale, follow_up = TimeScale(time, event), FollowUp(end=time.max())
     times, ranks = timescale.grid()
     survival = Model(link, timescale, []).survival(np.zeros(1), np.ones((1, len(timescale.knots) + 1)), ranks)
     curves, reference = Curves(times, survival, steps=False), KaplanMeierFitter().fit(time, event)

@@ -158,9 +158,9 @@ def test_stacking_weights_maximise_the_mixtures_likelihood():
 def test_the_left_out_likelihood_is_near_that_of_real_refits():
     # Every term is strong, so refits without a row would choose the same ones.
     data, _ = cohort(lambda x, arm: x @ np.full(6, 0.8), n=150, columns=6)
-    x, timescale = data.X.to_numpy(), TimeScale().fit(data.time, data.event)
+    x, timescale = data.X.to_numpy(), TimeScale(data.time, data.event)
     untreated, limits = role_multipliers(0, 0.0, np.zeros(150)), timescale.limits(data.time, data.event)
-    basis = Basis(["rule"] * 6).fit(x)
+    basis = Basis(["rule"] * 6, x)
     sample = TrainingSet(basis, timescale, basis.columns(x), untreated, limits)
     search = Search(sample, np.random.default_rng(4))
     search.grow(rounds=0)
