@@ -1,5 +1,6 @@
 """The base of every configuration: strict keys, and pydantic's errors as one `InputError`."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from survite_bench.core.errors import InputError, unknown
+
+# pydantic gives a problem for each type that a value may have, and ends its place with that type's name.
+_TYPE_NAME = re.compile(r"(constrained-)?(str|int|float|bool)|(literal|list|tuple)\[.*")
 
 
 class Config(BaseModel):
@@ -34,13 +38,20 @@ class Config(BaseModel):
 def explain(error: ValidationError) -> str:
     """Say where the first problem is and what was given. Lists count from 1, as a reader does."""
     problem = error.errors()[0]
-    place = " ".join(str(part + 1) if isinstance(part, int) else part for part in problem["loc"])
+    where, wanted = problem["loc"], problem["msg"]
     if problem["type"] == "value_error":
         text = str(problem["ctx"]["error"])
     elif problem["type"] == "missing":
         text = "this key is required."
     else:
-        text = f"{problem['msg']}, not {problem['input']!r}."
+        if where and _TYPE_NAME.fullmatch(str(where[-1])):
+            where = where[:-1]
+            options = (
+                each["msg"].partition(", unable")[0] for each in error.errors() if each["loc"][:-1] == where
+            )
+            wanted = " or ".join(dict.fromkeys(options)).replace(" or Input should be", " or")
+        text = f"{wanted}, not {problem['input']!r}."
+    place = " ".join(str(part + 1) if isinstance(part, int) else part for part in where)
     return f"{place}: {text}" if place else text
 
 

@@ -177,7 +177,8 @@ class Method(BaseEstimator, ABC):
         """Check that the method and the data support the task. It sets ``estimand_`` and ``follow_up_``."""
         self.require_estimand(context.estimand)
         data.require_events()
-        context.estimand.require_defined(data)
+        for rows in filter(None, (data, context.validation)):
+            context.estimand.require_defined(rows)
         if not context.extrapolate:
             context.estimand.require_support(data)
         self.estimand_ = context.estimand
@@ -246,6 +247,7 @@ class CurveMethod(Method):
 
     def predict_survival(self, X: Any, arm: int, times: Floats) -> Floats:
         """Predict P(T(arm) > t | x), of shape (n, len(times))."""
+        require_arm(arm)
         features = self.encode(X)
         survival = in_blocks(lambda block: self.curves(block, arm).at(times), features)
         return survival.reshape(len(features), len(times))
@@ -265,6 +267,12 @@ class PredictsInterval(Protocol):
 
     def predict_interval(self, X: Any, level: float = 0.95) -> Floats:
         """Give pointwise lower and upper limits for the effect, of shape (n, 2)."""
+
+
+def require_arm(arm: int) -> None:
+    """Raise unless it is 0 or 1. A model with the treatment as a covariate would extrapolate to any other."""
+    if arm not in (0, 1):
+        raise InputError(f"arm must be 0 for control or 1 for treated, not {arm!r}.")
 
 
 def upper_quantile(level: float) -> float:

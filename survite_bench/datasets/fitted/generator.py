@@ -43,15 +43,6 @@ from survite_bench.simulate import PAPER_SPLIT, Share
 
 AsFitted: TypeAlias = Literal["fitted"]
 FITTED: Final = "fitted"
-_MAY_BE_FITTED = (
-    "benefit",
-    "heterogeneity",
-    "competing_effect",
-    "confounding",
-    "treated_share",
-    "censored_share",
-    "censoring_spread",
-)
 TARGET_EVENTS, TRAINING_ROWS = 600, (1000, 4000)
 MOST_PATIENTS = 20_000
 PILOT_ROWS, RESEMBLANCE_ROWS = 10_000, 20_000
@@ -137,13 +128,6 @@ class Fitted(OwnFile, Dialled):
 
     # The base class's rule, which `OwnFile` hides with a setting of the same name.
     propensity = Dialled.propensity  # type: ignore[assignment,misc]
-
-    @field_validator(*_MAY_BE_FITTED, mode="before")
-    @classmethod
-    def _is_number_or_fitted(cls, value: Any) -> Any:
-        if isinstance(value, str) and value != FITTED:
-            raise InputError(f"give a number or {FITTED!r}, not {value!r}.")
-        return value
 
     @model_validator(mode="after")
     def _dials_agree(self) -> Self:

@@ -12,7 +12,7 @@ from survite_bench.core.curves import Curves, FollowUp
 from survite_bench.core.data import SurvivalData
 from survite_bench.core.estimands import Estimand, SurvivalProbability
 from survite_bench.core.kaplan_meier import kaplan_meier
-from survite_bench.core.method import Context, CurveMethod
+from survite_bench.core.method import Context, CurveMethod, require_arm
 
 # An arm whose Kaplan-Meier curve is below this has been followed almost to its end.
 FEW_ALIVE = 0.05
@@ -91,6 +91,7 @@ class RegressionMethod(CurveMethod):
         return treated - control
 
     def predict_survival(self, X: Any, arm: int, times: Floats) -> Floats:
+        require_arm(arm)
         design = self._design(self.encode(X), arm)
         distinct, position = np.unique(np.asarray(times, dtype=float), return_inverse=True)
         return self.regressions_[arm].survival(design, distinct)[:, position]
