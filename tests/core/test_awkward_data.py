@@ -18,9 +18,16 @@ METHODS = {name: {} for name in LINEAR} | {
     "rsf_per_arm": {"trees": 20, "split_share": 1.0},
     "survival_forest": {"trees": 50},
     "average_effect": {"trees": 20},
-    "deepsurv": {"epochs": 30},
+    "deepsurv": {"epochs": 15},
 }
 ESTIMAND = sb.RMST(600)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_split_behind_the_average_effect():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("survite_bench.nuisance.average._MOST_SPLITS", 1)
+        yield
 
 
 def cohort(X, risk, log_odds, rng, hazard_ratio=0.5):

@@ -1,13 +1,10 @@
 import importlib.util
 import os
-import shutil
 import subprocess
 import sys
 
 import numba
 import pytest
-
-from survite_bench.methods.hazard_stack import sampler
 
 SOURCE = """
 from survite_bench.core.compiled import compiled
@@ -51,7 +48,7 @@ def test_a_kernel_runs_where_numba_has_nowhere_to_cache_it(source):
 
 SAMPLE = """
 import numpy as np
-from sampler import SpikeAndSlab, sample_posterior
+from survite_bench.methods.hazard_stack.sampler import SpikeAndSlab, sample_posterior
 
 random, ones, zero = np.random.default_rng(0), np.ones(40), np.zeros(1, int)
 X = random.normal(size=(200, 40))
@@ -61,12 +58,9 @@ print(sample_posterior(X.T @ X, X.T @ X[:, :9].sum(axis=1), prior, zero, 20, ran
 
 
 def test_results_do_not_depend_on_which_kernels_were_already_in_the_cache(tmp_path):
-    # A copy loads without the rest of its package, which has more to import and to compile.
-    shutil.copy(sampler.__file__, tmp_path)
-
     def sample():
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-        return subprocess.check_output([sys.executable, "-c", SAMPLE], env=environment, cwd=tmp_path)
+        return subprocess.check_output([sys.executable, "-c", SAMPLE], env=environment)
 
     first = sample()
     # As when two workers compile at once: the caller comes from the cache, and its inner kernel does not.
