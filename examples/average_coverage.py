@@ -1,4 +1,4 @@
-"""Measure how often the average effect's 95% interval holds the truth, on simulated cohorts.
+"""Measure how often the 95% intervals of the average effect and of the hazard ratio hold the truth.
 
 Usage: python examples/average_coverage.py [DESIGN:PATIENTS:COHORTS ...]
 
@@ -6,7 +6,7 @@ With no arguments it runs the grid in docs/forests.md.
 """
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,8 +14,10 @@ import pandas as pd
 from scipy.special import expit
 
 import survite_bench as sb
+from survite_bench.analysis.hazard_ratio import adjusted_log_hazard_ratio, log_hazard_ratio
 from survite_bench.arrays import Floats
 from survite_bench.core.estimands import Estimand, TimeLost
+from survite_bench.core.sampling import Sampling
 from survite_bench.nuisance import average_effects
 from survite_bench.seeds import derive
 
@@ -96,6 +98,11 @@ class Design:
         effects = [float(np.diff(self.estimand.of_times(times)).mean()) for times in outcomes]
         return [*effects, sum(effects)] if self.competing_rate else effects[:1]
 
+    def true_log_hazard_ratio(self, count: int = 400_000) -> float:
+        """The marginal log hazard ratio: what a huge randomised trial of such patients finds."""
+        trial = replace(self, confounding=0).draw(count, 1)
+        return log_hazard_ratio(trial, Sampling(trial.treatment)).value
+
 
 DESIGNS = {
     "trial": Design(confounding=0),
@@ -118,16 +125,21 @@ COHORTS = {200: 50, 1000: 30, 5000: 15}
 def measure(name: str, patients: int, cohorts: int, first_seed: int = FIRST_SEED) -> pd.DataFrame:
     """A row for each cohort and effect."""
     design, rows = DESIGNS[name], []
-    truths = design.truth()
+    truths = dict(zip(("cause", "competing", "any_event"), design.truth(), strict=False))
+    truths["log_hazard_ratio"] = design.true_log_hazard_ratio()
     start = derive(first_seed, name, str(patients))
     for seed in range(start, start + cohorts):
-        found = average_effects(design.draw(patients, seed), design.estimand, seed)
-        for effect, truth in zip(("cause", "competing", "any_event"), truths, strict=False):
-            estimate = getattr(found, effect)
-            low, high = estimate.interval
-            error = (estimate.value - truth) / estimate.standard_error
-            rows.append((name, patients, effect, low <= truth <= high, error, high - low))
-    return pd.DataFrame(rows, columns=["design", "patients", "effect", "covered", "error_in_se", "width"])
+        data = design.draw(patients, seed)
+        found = average_effects(data, design.estimand, seed)
+        ratio = adjusted_log_hazard_ratio(data, Sampling(data.treatment), found)
+        for effect, truth in truths.items():
+            estimate = ratio if effect == "log_hazard_ratio" else getattr(found, effect)
+            (low, high), error = estimate.interval, estimate.value - truth
+            rows.append(
+                {"design": name, "patients": patients, "effect": effect, "covered": low <= truth <= high}
+                | {"error": error, "error_in_se": error / estimate.standard_error, "width": high - low}
+            )
+    return pd.DataFrame(rows)
 
 
 if __name__ == "__main__":

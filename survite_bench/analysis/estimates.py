@@ -34,7 +34,7 @@ class Estimates:
         With a competing event: the adjusted and the raw effect on the ``cause``, on the ``competing`` event
         and on ``any`` event.
     log_hazard_ratios : (Estimate, Estimate)
-        Over all of follow-up: unadjusted, and with the weights that balance the arms.
+        Over all of follow-up: unadjusted, and doubly robust.
     baseline, subgroups : DataFrame
         The covariates by arm, and the effect in each covariate's subgroups.
     heterogeneity_p_value, groups, halves, traits

@@ -97,10 +97,8 @@ def results(analysis: Estimates) -> list[str]:
     """State the other findings: who gains most, the arms' comparability, and the customary figures."""
     raw = terms.amount(analysis, analysis.raw_difference.as_row("observed"))
     ratios = [
-        f"{with_interval(row, 'hazard_ratio')} {kind}"
-        for row, kind in zip(
-            hazard_ratios(analysis).to_dict("records"), ("unadjusted", "adjusted"), strict=False
-        )
+        f"{with_interval(row, 'hazard_ratio')} {row['estimate'].lower()}"
+        for row in hazard_ratios(analysis).to_dict("records")
         if np.isfinite(row["hazard_ratio"])
     ]
     sentences = [
@@ -121,13 +119,11 @@ def results(analysis: Estimates) -> list[str]:
 
 
 def hazard_ratios(analysis: Estimates) -> pd.DataFrame:
-    """Tabulate the hazard ratio of treated to control: unadjusted and, with covariates, weighted."""
+    """Tabulate the hazard ratio of treated to control: unadjusted and, with covariates, adjusted."""
     rows = [
         {"estimate": name}
         | {key: np.exp(min(value, 700)) for key, value in each.as_row("hazard_ratio").items()}
-        for name, each in zip(
-            ("Unadjusted", "Adjusted by weighting"), analysis.log_hazard_ratios, strict=True
-        )
+        for name, each in zip(("Unadjusted", "Adjusted"), analysis.log_hazard_ratios, strict=True)
     ]
     return pd.DataFrame(rows if analysis.patients.covariates else rows[:1])
 
@@ -190,7 +186,8 @@ def comparability(analysis: Estimates) -> str:
         return (
             f"The arms are not comparable: they differ clearly in {names(remaining)}, even after weighting."
         )
+    rest = ", though overlap is poor" if analysis.overlap_is_poor else ""
     if differed:
-        rest = ", though overlap is poor" if analysis.overlap_is_poor else ""
         return f"The arms differ clearly in {names(differed)}. Weighting leaves no clear difference{rest}."
-    return "The arms are comparable: they differ clearly in no covariate."
+    # Many small differences can add up to much confounding, so this does not call the arms comparable.
+    return f"No single covariate differs clearly between the arms{rest}."

@@ -13,6 +13,11 @@ from survite_bench.core.sampling import Sampling
 BALANCED = 0.1
 
 
+def positive_weights(weights: Floats) -> Floats:
+    """Drop the negative weights, which extrapolate. The rest show what real patients can match."""
+    return np.maximum(weights, 1e-3)
+
+
 def _effective_sizes(treatment: Integers, weights: Floats) -> Floats:
     """Kish's number of equally weighted patients that would be as informative, in each arm."""
     return np.bincount(treatment, weights) ** 2 / np.bincount(treatment, weights**2)
@@ -26,10 +31,12 @@ def describe_overlap(treatment: Integers, propensity: Floats, weights: Floats) -
     """
     share = float(treatment.mean())
     low, high = share / 4, 1 - (1 - share) / 4
+    # Estimates may have been cut off at these very bounds, and then averaged with rounding errors.
+    outside = (propensity < low + 1e-12) | (propensity > high - 1e-12)
     control, treated = _effective_sizes(treatment, weights)
     return {
         "bounds": [low, high],
-        "share_outside": float(np.mean((propensity <= low) | (propensity >= high))),
+        "share_outside": float(outside.mean()),
         "effective_control": float(control),
         "effective_treated": float(treated),
     }

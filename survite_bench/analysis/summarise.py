@@ -12,8 +12,8 @@ from survite_bench.analysis import evidence, modifiers
 from survite_bench.analysis.baseline import baseline_table
 from survite_bench.analysis.crossfit import CrossFitter, Prediction
 from survite_bench.analysis.fits import Fits
-from survite_bench.analysis.hazard_ratio import log_hazard_ratio
-from survite_bench.analysis.overlap import balance, describe_overlap
+from survite_bench.analysis.hazard_ratio import adjusted_log_hazard_ratio, log_hazard_ratio
+from survite_bench.analysis.overlap import balance, describe_overlap, positive_weights
 from survite_bench.analysis.rules import check_rules, rule_labels
 from survite_bench.analysis.subgroups import subgroup_effects
 from survite_bench.analysis.unadjusted import by_event, unadjusted_estimates
@@ -37,8 +37,7 @@ def summarise(
     data, folds, prior = patients.data, fitter.folds, fitter.prior
     sampling, X = Sampling(data.treatment, patients.clusters), data.X[patients.covariates]
     effects, scores = fits.predictions[0].effect, fitter.sign * fits.average.scores
-    # A negative weight extrapolates. Without those, the table of balance shows what real patients can match.
-    propensity, weights = fits.average.propensity, np.maximum(fits.average.weights, 1e-3)
+    propensity, weights = fits.average.propensity, positive_weights(fits.average.weights)
     events = data.event & (data.time <= fitter.estimand.truncation_time)
     sources = patients.preprocessor.sources
     with threadpool_limits(fitter.threads), ignoring_value_warnings():
@@ -64,7 +63,10 @@ def summarise(
         "average_cautions": fits.average.cautions,
         "effects": _beside(patients.table, own),
         "predictions": _beside(tables[1][0], new[0]) if new else None,
-        "log_hazard_ratios": (log_hazard_ratio(data, sampling), log_hazard_ratio(data, sampling, weights)),
+        "log_hazard_ratios": (
+            log_hazard_ratio(data, sampling),
+            adjusted_log_hazard_ratio(data, sampling, fits.average),
+        ),
         "heterogeneity_p_value": evidence.heterogeneity_p_value(fits.ranking, scores, folds, sampling),
         "groups": possible(evidence.observed_by_group(quarter, effects, scores, sampling)),
         "halves": possible(evidence.observed_by_group(half, effects, scores, sampling)),

@@ -102,7 +102,8 @@ class Clock:
         return numbers * (DAYS_IN[own] / DAYS_IN[self.unit]) if own and self.unit else numbers
 
     def _since_start(self, rows: pd.DataFrame, others: list[str]) -> list[Floats]:
-        first, *rest = _day_numbers([rows[name] for name in (self.start, *self.ends, *others)])
+        columns = [rows[name] for name in (self.start, *self.ends, *others)]
+        first, *rest = _day_numbers(columns, by_hour=self.unit == "hours")
         return [(days - first) / DAYS_IN[str(self.unit)] for days in rest]
 
     def _source(self, rows: pd.DataFrame) -> Integers:
@@ -161,7 +162,7 @@ def _contradiction(name: str, event: str, rows: pd.DataFrame, stale: Flags) -> s
     )
 
 
-def _day_numbers(columns: Sequence[pd.Series]) -> list[Floats]:
+def _day_numbers(columns: Sequence[pd.Series], by_hour: bool) -> list[Floats]:
     """The dates as days from one origin. Text in all the columns must follow one order of day and month."""
     present = [column for column in columns if column.notna().any()]
     counted = [column for column in present if _are_day_numbers(column)]
@@ -175,7 +176,7 @@ def _day_numbers(columns: Sequence[pd.Series]) -> list[Floats]:
         texts = pd.concat(
             [as_labels(columns[at]) for at in written], keys=[columns[at].name for at in written]
         )
-        for at, part in zip(written, np.split(_parse(texts), len(written)), strict=True):
+        for at, part in zip(written, np.split(_parse(texts, by_hour), len(written)), strict=True):
             days[at] = part
     return days
 
@@ -187,12 +188,15 @@ def _are_day_numbers(column: pd.Series) -> bool:
     )
 
 
-def _parse(texts: pd.Series) -> Floats:
+def _parse(texts: pd.Series, by_hour: bool) -> Floats:
     """Days since 1970, for dates in text. The index holds each one's column and row."""
     codes, distinct = pd.factorize(texts.mask(texts == ""))
-    dates = pd.Series(distinct).str.replace(r"[ T]\d\d?:\d\d.*", "", regex=True)
-    dates = dates.str.findall(r"\d+|[^\W\d_]+").str.join(" ")
+    parts = pd.Series(distinct).str.extract(r"(?s)^(.*?)(?:[ T](\d\d?:\d\d.*))?$")
+    dates = parts[0].str.findall(r"\d+|[^\W\d_]+").str.join(" ")
     readings = [as_numbers(pd.to_datetime(dates, format=form, errors="coerce")) for form in _FORMATS]
+    if by_hour:
+        clock = pd.to_datetime("1970-01-01 " + parts[1].fillna(""), format="mixed", errors="coerce", utc=True)
+        readings = [days + as_numbers(clock) for days in readings]
     whole = [days for days in readings if not np.isnan(days).any()]
 
     def first(flagged: np.ndarray) -> str:

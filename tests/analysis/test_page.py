@@ -69,6 +69,7 @@ def test_no_sentence_claims_what_its_table_does_not_show(report):
     assert "safer guide" not in says(heterogeneity_p_value=0.686)
     assert "Subgroups differ" in says()
     assert "Subgroups differ" not in says(subgroups=analysis.subgroups.assign(adjusted_p_value=0.06))
+    assert "comparable" not in says(balance=analysis.balance.assign(differed=False))
     assert "are less accurate" in says(comparison=analysis.comparison.assign(verdict="worse"))
     assert "accurate" not in says(comparison=analysis.comparison.assign(verdict="better"))
 

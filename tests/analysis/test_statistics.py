@@ -1,5 +1,8 @@
 import re
+import runpy
 from importlib.resources import files
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,13 +14,14 @@ from lifelines.utils import median_survival_times, restricted_mean_survival_time
 import survite_bench as sb
 from survite_bench.analysis.baseline import baseline_table
 from survite_bench.analysis.evidence import compare_methods, heterogeneity_p_value
-from survite_bench.analysis.hazard_ratio import log_hazard_ratio
+from survite_bench.analysis.hazard_ratio import adjusted_log_hazard_ratio, log_hazard_ratio
 from survite_bench.analysis.modifiers import boxes, lasso
 from survite_bench.analysis.overlap import balance, describe_overlap
 from survite_bench.analysis.rules import check_rules
 from survite_bench.analysis.subgroups import subgroup_effects
 from survite_bench.analysis.unadjusted import ArmCurve, make_estimand, unadjusted_estimates
 from survite_bench.core.sampling import Sampling
+from survite_bench.nuisance import average_effects
 
 
 def independent(count):
@@ -170,6 +174,13 @@ def test_the_true_propensity_restores_balance_and_a_wrong_one_does_not():
     )
 
 
+def test_propensities_that_were_cut_off_at_the_bound_and_averaged_are_outside_it():
+    for treated in range(5, 30):
+        treatment = (np.arange(200) < treated).astype(int)
+        propensity = np.full((3, 200), treatment.mean() / 4).mean(axis=0)
+        assert describe_overlap(treatment, propensity, np.ones(200))["share_outside"] == 1
+
+
 def test_the_lasso_recovers_linear_effects_and_pools_a_labels_levels():
     features = np.random.default_rng(0).normal(size=(2000, 4))
     sources = ["noise", "age", "site", "site"]
@@ -229,21 +240,47 @@ def test_bands_medians_and_numbers_at_risk_agree_with_lifelines(cohort):
 def test_hazard_ratios_agree_with_lifelines_with_ties_weights_and_clusters(cohort):
     tied = cohort.assign(days=cohort.days.round(-1))
     cohort = cohort.assign(weight=np.exp(cohort.age / 2), site=cohort.index // 2)
-    for table, weights, clusters, settings in [
-        (tied, None, None, {}),
-        (cohort, cohort.weight.to_numpy(), None, {"weights_col": "weight", "robust": True}),
-        (cohort, None, cohort.site.to_numpy(), {"cluster_col": "site"}),
+    for table, clusters, settings in [
+        (tied, None, {}),
+        (cohort, cohort.site.to_numpy(), {"cluster_col": "site"}),
     ]:
         data = as_data(table)
-        ours = log_hazard_ratio(data, Sampling(data.treatment, clusters), weights)
+        ours = log_hazard_ratio(data, Sampling(data.treatment, clusters))
         theirs = CoxPHFitter().fit(table, "days", "died", formula="treated", **settings).summary.iloc[0]
         assert ours.value == pytest.approx(theirs["coef"], abs=1e-4)
         # lifelines has no correction for few clusters.
         assert ours.standard_error == pytest.approx(
             theirs["se(coef)"], rel=1e-3 if clusters is None else 0.015
         )
+    # If no weight is negative, and no outcome is predicted, the adjusted ratio is the weighted model's.
+    data, scores = as_data(cohort), cohort.age.to_numpy()
+    sampling, outcome = Sampling(data.treatment), SimpleNamespace(outcome=np.zeros((160, 2)))
+    weights = cohort.weight.to_numpy() * 160 / cohort.groupby("treated").weight.transform("sum").to_numpy()
+    average = SimpleNamespace(weights=weights, robust=outcome, scores=scores, cause=sampling.mean(scores))
+    ours = adjusted_log_hazard_ratio(data, sampling, average)
+    theirs = CoxPHFitter().fit(
+        cohort.assign(weight=weights), "days", "died", formula="treated", weights_col="weight", robust=True
+    )
+    assert ours.value == pytest.approx(theirs.params_.iloc[0], abs=1e-4)
+    assert ours.standard_error == pytest.approx(theirs.standard_errors_.iloc[0], rel=1e-3)
     apart = as_data(cohort.assign(days=cohort.days + 1000 * cohort.treated))
     assert np.isnan(log_hazard_ratio(apart, Sampling(apart.treatment)).value)
+
+
+@pytest.mark.parametrize(("name", "cohorts"), [("weak", 16), ("strong", 10)])
+def test_the_adjusted_hazard_ratio_is_that_of_a_trial_of_the_same_patients(name, cohorts):
+    design = runpy.run_path(Path(__file__).parents[2] / "examples" / "average_coverage.py")["DESIGNS"][name]
+    truth, rows = design.true_log_hazard_ratio(50_000) if design.benefit else 0, []
+    for seed in range(cohorts):
+        data = design.draw(500, seed)
+        sampling, average = Sampling(data.treatment), average_effects(data, design.estimand, seed, trees=10)
+        adjusted = adjusted_log_hazard_ratio(data, sampling, average)
+        rows.append((log_hazard_ratio(data, sampling).value - truth, adjusted.value - truth, adjusted.margin))
+    raw, errors, margins = np.transpose(rows)
+    assert raw.mean() > 0.4
+    assert abs(errors.mean()) < 0.08
+    assert np.sum(np.abs(errors) > margins) <= 2
+    assert margins.mean() < 0.4
 
 
 def test_with_equal_clusters_the_interval_is_that_of_a_t_test_on_their_means():

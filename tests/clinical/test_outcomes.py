@@ -41,6 +41,14 @@ def test_time_is_counted_between_dates_in_any_spelling(trial, read, form):
     assert patients.unit == "weeks"
 
 
+@pytest.mark.parametrize("form", ["%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%Y-%m-%dT%H:%M:%SZ"])
+def test_hours_are_counted_from_the_time_of_day(trial, read, form):
+    first = pd.Series(pd.to_datetime(7 * entry(trial), unit="h"))
+    last = first + pd.to_timedelta(trial.days, unit="h")
+    table = trial[["treated", "died"]].assign(a=first.dt.strftime(form), b=last.dt.strftime(form))
+    np.testing.assert_allclose(read(table, time=None, start="a", end="b", unit="hours").data.time, trial.days)
+
+
 @pytest.mark.parametrize(
     ("last", "message"), [("03/04/2021", "day first or month first"), ("soon", "'soon' in row 0 of 'b'")]
 )

@@ -71,7 +71,8 @@ def average(analysis: Estimates) -> list[Block]:
             "Brackets are 95% confidence intervals. Each is from a Cox model of the arm alone, over all of "
             "follow-up. Below 1 means that treatment lowers the rate of the event among those still at risk. "
             "One ratio describes the curves well only if the hazards are proportional. The adjusted one "
-            "rests on weights alone, so prefer the adjusted effect above.",
+            "is what a randomised trial of these patients would give. Unlike the adjusted effect above, it "
+            "does not correct for who was lost to follow-up.",
         ),
     ]
 
