@@ -66,9 +66,11 @@ def basis(analysis: Estimates) -> list[str]:
         sentences.append(
             f"Left out of the table's {patients.rows_read:,} rows: {'; '.join(patients.rows_left_out)}."
         )
+    begun = "" if patients.landmark is None else " who had begun by the landmark"
     sentences.append(
         f"The treated arm is the value {patients.arms[1]} of {patients.roles['treatment']} "
-        f"({counted(int(data.treatment.sum()), 'patient')}), and the control arm {patients.arms[0]}."
+        f"({counted(int(data.treatment.sum()), 'patient')}{begun}), and "
+        f"the control arm {patients.arms[0]}."
     )
     rest = f"{data.competing.sum():,} had the competing event first, " if analysis.estimand.competing else ""
     rest += f"and {data.censored.sum():,} were censored" if data.censored.any() else "and nobody was censored"

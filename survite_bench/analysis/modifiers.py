@@ -21,12 +21,14 @@ _MOST_BOXES = 6
 _QUANTILES = {"p5": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "p95": 0.95}
 
 
-def lasso(features: Floats, sources: Sequence[str], effects: Floats, seed: int) -> tuple[pd.DataFrame, float]:
+def lasso(
+    features: Floats, names: Sequence[str], sources: Sequence[str], effects: Floats, seed: int
+) -> tuple[pd.DataFrame, float]:
     """Fit the cross-validated lasso of the effects on standardised covariates (equation 22).
 
-    Return ``covariate, importance, coefficient``, and the share of the effects' variance that it explains.
-    Importance is the standard deviation of a covariate's part of the fit, which gives one figure for all the
-    levels of a label. Such a covariate has no one direction, so its coefficient is NaN.
+    Return ``covariate, importance, term, coefficient``, and the share of the effects' variance that it
+    explains. Importance is the standard deviation of a covariate's part of the fit. The term is the one of
+    the features' `names` that the coefficient is for. A label with several levels has no such coefficient.
     """
     coefficients, explained, scale = np.zeros(len(sources)), 0.0, effects.std()
     if len(sources) and scale > 1e-12 * np.abs(effects).max():
@@ -38,9 +40,11 @@ def lasso(features: Floats, sources: Sequence[str], effects: Floats, seed: int) 
         coefficients, explained = model.coef_ * scale, float(model.score(features, effects / scale))
     rows = []
     for name, columns in pd.Series(sources).groupby(list(sources), sort=False).indices.items():
-        part = coefficients[columns]
-        rows.append((name, (features[:, columns] @ part).std(), part[0] if len(part) == 1 else np.nan))
-    table = pd.DataFrame(rows, columns=["covariate", "importance", "coefficient"])
+        part, first = coefficients[columns], names[columns[0]]
+        # A measurement's value comes first, and then any flags for its missing values.
+        slope = (first, part[0]) if len(part) == 1 or first == name else (name, np.nan)
+        rows.append((name, (features[:, columns] @ part).std(), *slope))
+    table = pd.DataFrame(rows, columns=["covariate", "importance", "term", "coefficient"])
     return table.sort_values("importance", ascending=False, kind="stable", ignore_index=True), explained
 
 

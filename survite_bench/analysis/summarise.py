@@ -39,10 +39,10 @@ def summarise(
     effects, scores = fits.predictions[0].effect, fitter.sign * fits.average.scores
     propensity, weights = fits.average.propensity, positive_weights(fits.average.weights)
     events = data.event & (data.time <= fitter.estimand.truncation_time)
-    sources = patients.preprocessor.sources
+    names, sources = patients.preprocessor.names, patients.preprocessor.sources
     with threadpool_limits(fitter.threads), ignoring_value_warnings():
         features = patients.preprocessor.transform(data.X)
-        importance, explained = modifiers.lasso(features, sources, effects, fitter.seed)
+        importance, explained = modifiers.lasso(features, names, sources, effects, fitter.seed)
     key = list(importance.query("importance > 0")["covariate"].head(modifiers.KEY_COVARIATES))
     quarter = evidence.quarters(fits.ranking, folds)
     half = (quarter + 1) // 2

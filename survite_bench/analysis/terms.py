@@ -69,7 +69,8 @@ def contrast(analysis: Estimates) -> str:
     """Define the effects."""
     is_reduction = analysis.estimand.competing and not analysis.patients.good_event
     order = "control minus treated" if is_reduction else "treated minus control"
-    return f"Effects are {order}, in {outcome(analysis)}. Positive means that treatment helps."
+    scope = ", as far as this event goes" * analysis.estimand.competing
+    return f"Effects are {order}, in {outcome(analysis)}. Positive means that treatment helps{scope}."
 
 
 def with_interval(row: Mapping[str, Any], name: str = "observed") -> str:

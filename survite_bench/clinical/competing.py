@@ -86,7 +86,7 @@ def ask_about_competing(
     codes = as_numbers(pd.Series([*ours, *others]))
     is_cause = len(others) == 1 and (0 < codes[0] < codes[-1] or has_word(others[0], DEATH))
     if len(others) > 1 or is_cause:
-        _ask(f"Besides the event, {event.name!r} has {listing(others)}.", "VALUE")
+        _ask(f"Besides the event, {event.name!r} has {listing(others)}.", others[0] if is_cause else "VALUE")
     for name, column in X.items():
         if not 0 < column.nunique() <= MOST_CODES:
             continue

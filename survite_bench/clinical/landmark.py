@@ -58,16 +58,16 @@ def at_landmark(
     )
     if later := np.sum(treated & ~begun & kept):
         population += f" The {later:,} who were treated after it count as controls."
+    ended = "whose follow-up had ended" + ", or who had begun neither treatment," * bool(both_begin)
     return kept, replace(
         read,
         positions=read.positions[kept],
         data=data,
+        arms=(read.arms[0] + " or treated later" * bool(later), read.arms[1]),
         landmark=landmark,
         population=[*read.population, population],
-        rows_left_out=[
-            *read.rows_left_out,
-            f"{count_rows(~kept)} that could not be compared at the landmark",
-        ],
+        rows_left_out=read.rows_left_out
+        + [f"{count_rows(~kept)} {ended} by the landmark"] * (not kept.all()),
     )
 
 

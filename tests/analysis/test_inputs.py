@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import survite_bench as sb
+from survite_bench.analysis.page.average import average
 
 
 def changed(cohort, column, value, row=5):
@@ -238,3 +239,5 @@ def test_a_trial_of_365_days_supports_a_horizon_of_12_months(trial, analyze):
     months = analyze(in_months, time="months", horizon=12)
     assert 30.4375 * months.average_effect == pytest.approx(analyze(year, horizon=365).average_effect, abs=2)
     assert "12 months" in str(months)
+    arms = next(block for block in average(months) if getattr(block, "name", "") == "arms")
+    assert arms.frame["followed"].tolist() == (year.days > 361).groupby(year.treated).sum().tolist()

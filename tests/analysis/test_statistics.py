@@ -182,14 +182,16 @@ def test_propensities_that_were_cut_off_at_the_bound_and_averaged_are_outside_it
 
 
 def test_the_lasso_recovers_linear_effects_and_pools_a_labels_levels():
-    features = np.random.default_rng(0).normal(size=(2000, 4))
-    sources = ["noise", "age", "site", "site"]
-    table, explained = lasso(features, sources, 7 + features @ [0, -2, 3, 4], seed=0)
-    assert table["covariate"].tolist() == ["site", "age", "noise"]
+    features = np.random.default_rng(0).normal(size=(2000, 5))
+    names = ["sex=M", "age", "age is missing", "site=b", "site=c"]
+    sources = ["sex", "age", "age", "site", "site"]
+    table, explained = lasso(features, names, sources, 7 + features @ [0, -2, 0, 3, 4], seed=0)
+    assert table["covariate"].tolist() == ["site", "age", "sex"]
+    assert table["term"].tolist() == ["site", "age", "sex=M"]
     np.testing.assert_allclose(table["importance"], [5, 2, 0], atol=0.2)
     assert table["coefficient"][1] == pytest.approx(-2, abs=0.02)
     assert explained > 0.999
-    assert not lasso(features, sources, np.full(2000, 0.1), seed=0)[0]["importance"].any()
+    assert not lasso(features, names, sources, np.full(2000, 0.1), seed=0)[0]["importance"].any()
 
 
 def test_boxes_hold_the_quantiles_of_their_bands_and_never_a_handful_of_patients():

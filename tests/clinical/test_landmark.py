@@ -36,6 +36,8 @@ def test_arms_and_times_are_as_they_stood_at_the_landmark(read):
     assert patients.data.time.tolist() == (kept.days - 100).tolist()
     assert f"{len(kept)} patients" in patients.population[0]
     assert f"The {sum(kept.u > 100)} who were treated after it count as controls" in patients.population[0]
+    assert patients.arms == ("False or treated later", "True")
+    assert patients.rows_left_out == [f"{300 - len(kept)} rows whose follow-up had ended by the landmark"]
     assert 0 <= read(table, treated_at="u").landmark - table.u.quantile(0.9) < 10
 
 

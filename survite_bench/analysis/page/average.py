@@ -40,8 +40,9 @@ def average(analysis: Estimates) -> list[Block]:
         for event, data in by_event(patients.data).items()
     }
     time = f"Time{'' if patients.landmark is None else ' since the landmark'} ({terms.time_unit(analysis)})"
+    when = "" if patients.landmark is None else " by the landmark"
     return [
-        "The effect compares what would happen if everyone were treated, and if nobody were.",
+        f"The effect compares what would happen if everyone were treated{when}, and if nobody were.",
         effect_table(
             analysis,
             "average",
@@ -71,8 +72,8 @@ def average(analysis: Estimates) -> list[Block]:
             "Brackets are 95% confidence intervals. Each is from a Cox model of the arm alone, over all of "
             "follow-up. Below 1 means that treatment lowers the rate of the event among those still at risk. "
             "One ratio describes the curves well only if the hazards are proportional. The adjusted one "
-            "is what a randomised trial of these patients would give. Unlike the adjusted effect above, it "
-            "does not correct for who was lost to follow-up.",
+            "aims at what a randomised trial of these patients would give. Unlike the adjusted effect above, "
+            "it does not correct for who was lost to follow-up.",
         ),
     ]
 
@@ -98,9 +99,11 @@ def _arms(analysis: Estimates, curves: list[ArmCurve]) -> Table:
     horizon, unit = analysis.estimand.truncation_time, terms.time_unit(analysis)
     value = terms.curve_name(analysis).lower().replace("-", "_")
     names = terms.arm_names(analysis.patients.arms)
+    # As in the caution on the horizon: a trial of 365 days reaches 12 months.
+    reached = 0.99 * min(horizon, analysis.patients.data.time.max())
     rows = [
         {"arm": name, "patients": len(curve.time), "all_events": curve.event.sum()}
-        | {"events": np.sum(curve.event & (curve.time <= horizon)), "followed": np.sum(curve.time >= horizon)}
+        | {"events": np.sum(curve.event & (curve.time <= horizon)), "followed": np.sum(curve.time >= reached)}
         | estimate.as_row(value)
         | ({"competing_events": curve.competing.sum()} if analysis.estimand.competing else curve.median())
         for name, curve, estimate in zip(names, curves, analysis.unadjusted, strict=True)
@@ -130,8 +133,8 @@ def _arms(analysis: Estimates, curves: list[ArmCurve]) -> Table:
         "The two arms, without adjustment",
         pd.DataFrame(rows).assign(**units, interval="95% confidence"),
         [Column.text("measure", "Measure"), *map(Column.text, ARMS, names)],
-        f"The horizon is {terms.horizon(analysis)}. Brackets are 95% confidence intervals. NR is not "
-        "reached.",
+        f"The horizon is {terms.horizon(analysis)}, and a patient within 1% of it counts as followed to it. "
+        "Brackets are 95% confidence intervals." + " NR is not reached." * ("NR" in "".join(layout[-1][1:])),
         layout=pd.DataFrame(layout, columns=["measure", *ARMS]),
     )
 

@@ -38,7 +38,7 @@ def comparability(analysis: Estimates) -> list[Block]:
             figures.propensities(propensity, treatment, analysis.patients.arms, overlap["bounds"]),
             "overlap",
             "Overlap",
-            "Where only one arm has patients, effects are extrapolated.",
+            "The dotted lines mark those bounds. Where only one arm has patients, effects are extrapolated.",
         ),
     ]
     worst = balance.loc[balance[["before", "after"]].max(axis=1).nlargest(SHOWN).index.sort_values()]

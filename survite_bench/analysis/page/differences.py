@@ -79,8 +79,8 @@ def differences(analysis: Estimates) -> list[Block]:
     )
     if "low" in effects:
         spread += (
-            f"The 95% interval is wholly above 0 for {np.sum(effects['low'] > 0):,} patients, and wholly "
-            f"below it for {np.sum(effects['high'] < 0):,}."
+            f"The 95% interval is above zero for {np.sum(effects['low'] > 0):,} patients, and below zero "
+            f"for {np.sum(effects['high'] < 0):,}."
         )
     else:
         spread += "It gives no intervals for patients."
@@ -109,7 +109,7 @@ def differences(analysis: Estimates) -> list[Block]:
             "quarters",
             "Predicted and observed effects",
             "If the differences are real, the observed effects tend to rise from left to right. Bars are 95% "
-            "intervals.",
+            "intervals, and the dotted line marks the average effect.",
         ),
         effect_table(
             analysis,
@@ -152,14 +152,12 @@ def key_covariates(analysis: Estimates) -> list[Block]:
             )
         )
     columns = [
-        Column.text("covariate", "Covariate"),
+        Column.text("term", "Covariate"),
         Column("importance", effect_label(analysis, "Importance")),
         Column(
             "coefficient", effect_label(analysis, "Change per standard deviation"), missing="several levels"
         ),
     ]
-    if not analysis.patients.data.X[list(selected["covariate"])].select_dtypes("category").empty:
-        rest += " For two labels, the change is towards the rarer one."
     note = (
         "A cross-validated lasso of the predicted effects on the standardised covariates (equation 22 of "
         f"Zhao et al. 2022) explains {percent(analysis.lasso_explained)} of their variance. Importance is "

@@ -55,7 +55,7 @@ def arm_curves(
     )
     for axes, (title, curves) in zip(grid, panels.items(), strict=True):
         for curve, colour, line, name in zip(
-            curves, (CONTROL, TREATED), ("--", "-"), arm_names(arms, 16), strict=True
+            curves, (CONTROL, TREATED), ("--", "-"), arm_names(arms, 18), strict=True
         ):
             times = np.linspace(0, min(end, curve.time.max()), 401)
             share, *band = (
@@ -175,7 +175,7 @@ def propensities(
     figure = _figure(2.8)
     axes = figure.subplots()
     edges = np.linspace(0, 1, 41)
-    for arm, colour, name in zip((0, 1), (CONTROL, TREATED), arm_names(arms, 16), strict=True):
+    for arm, colour, name in zip((0, 1), (CONTROL, TREATED), arm_names(arms, 18), strict=True):
         shares = np.histogram(propensity[treatment == arm], edges)[0] / np.sum(treatment == arm)
         axes.stairs(100 * shares, edges, fill=True, alpha=0.5, color=colour, label=name)
     for bound in bounds:
