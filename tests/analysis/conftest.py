@@ -8,15 +8,17 @@ import pytest
 import survite_bench as sb
 from survite_bench.analysis.page import figures
 from survite_bench.cli import main
+from survite_bench.nuisance import average_effects
 
 SETTINGS = {"time": "days", "event": "died", "treatment": "treated", "method": "cox", "compare": ""}
 SETTINGS |= {"covariates": "all", "jobs": 1}
 
 
 @pytest.fixture(autouse=True)
-def one_split_and_no_pdf(monkeypatch):
+def cheaper_settings(monkeypatch):
     monkeypatch.setitem(figures.picture.keywords, "pdf", False)
     monkeypatch.setattr("survite_bench.nuisance.average._ROWS_IN_ALL_REPEATS", 1)
+    monkeypatch.setattr("survite_bench.nuisance.average_effects", partial(average_effects, trees=30))
 
 
 @pytest.fixture(scope="session")

@@ -195,7 +195,7 @@ def test_randomised_hospitals_widen_every_interval(trial, analyze):
     hospital = trial.index % 10
     table = trial.assign(hospital=[f"H{each}" for each in hospital], treated=hospital % 2)
     table["days"] *= np.exp(np.random.default_rng(0).normal(0, 0.8, 10))[hospital]
-    settings = {"horizon": 400, "method": "csf", "covariates": "age"}
+    settings = {"horizon": 400, "method": sb.make_method("csf", trees=100), "covariates": "age"}
     naive, right = (analyze(table, cluster=name, **settings) for name in ("none", "hospital"))
     assert right.effects.groupby("hospital")["fold"].nunique().max() == 1
     assert right.average.margin == pytest.approx(right.raw_difference.margin, rel=0.25)

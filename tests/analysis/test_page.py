@@ -26,7 +26,9 @@ def report(simulation, analyze, tmp_path_factory):
     )
     folder = tmp_path_factory.mktemp("report")
     settings = {"event_value": 1, "competing": 2, "horizon": 100, "prior": prior, "method": "cox_per_arm"}
-    return analyze(cohort, **settings, compare="cox", folds=3, out=folder), folder
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("survite_bench.nuisance.average._ROWS_IN_ALL_REPEATS", 1)
+        return analyze(cohort, **settings, compare="cox", folds=3, out=folder), folder
 
 
 def test_the_page_names_what_it_shows_and_what_it_leaves_out(report):

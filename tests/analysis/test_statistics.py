@@ -216,9 +216,8 @@ def test_the_first_screen_warns_of_doubtful_rules_and_immortal_time(cohort, anal
 def test_a_randomised_gain_in_survival_probability_comes_with_intervals_for_new_patients(cohort, analyze):
     cohort = cohort.assign(died=1, treated=cohort.index % 2)
     cohort["days"] += 40 * cohort.treated
-    analysis = analyze(
-        cohort, estimand="survival_probability", horizon=60, method="csf", predict=cohort[:5], folds=2
-    )
+    method = sb.make_method("csf", trees=100)
+    analysis = analyze(cohort, estimand="survival_probability", horizon=60, method=method, predict=cohort[:5])
     shares = (cohort.days > 60).groupby(cohort.treated).mean()
     assert analysis.raw_difference.value == pytest.approx(shares[1] - shares[0])
     assert analysis.average_effect == pytest.approx(shares[1] - shares[0], abs=0.05)
