@@ -39,7 +39,7 @@ def publish_rows(name: str, part: str, **options: object) -> None:
     if fitted := [row.label for row in record.manifest.methods if not row.borrowed]:
         scores = record.scores[record.scores["method"].isin(fitted)]
         if not (scores["status"] == "ok").groupby(scores["method"]).any().all():
-            sys.exit(f"{name} is left as it was, because a method could not run.")
+            sys.exit(f"The {part} rows of {name} were not published, because a method could not run.")
         publish(folder, PUBLISHED / name, predictions=name in WITH_PREDICTIONS)
 
 
@@ -47,6 +47,8 @@ def publish_study(name: str, afresh: bool) -> None:
     """Bring a study's published scores and its report up to date."""
     before = Store(PUBLISHED / name).manifest()
     is_new = afresh or before is None or before.title != titled(name)
+    # Selectors must all choose among the same fits, so a new version of one candidate refits the study.
+    is_new = is_new or any(sb.make_method(row.name).version != row.version for row in before.candidates)
     publish_rows(name, "built-in", against=None if is_new else "published")
     versions = {row.label: row.version for row in Store(PUBLISHED / name).read_manifest().methods}
     if outdated := [

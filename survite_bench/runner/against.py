@@ -46,8 +46,7 @@ class Earlier:
         theirs = self._rows[row.label]
         if not row.is_same_row(theirs):
             return "the earlier run had other settings"
-        is_loaded = row.is_selector or row.code
-        if is_loaded and (row.version, row.tuning_version) != (theirs.version, theirs.tuning_version):
+        if _has_other_version(row, theirs):
             return "the earlier run had another version"
         if not (theirs.code or self.manifest.published or theirs.borrowed):
             return "the earlier run did not record its code"
@@ -67,7 +66,9 @@ class Earlier:
     def require_same_pools(self, pooled: list[MethodRecord], refit: Collection[str]) -> None:
         """Raise if our selectors would choose among other fits than the borrowed ones did."""
         for row in [row for row in pooled if row.label in self._candidates]:
-            if self._difference(row, self._candidates[row.label]) or row.label in refit:
+            theirs = self._candidates[row.label]
+            is_other = row.tuning_trials != theirs.tuning_trials or _has_other_version(row, theirs)
+            if is_other or self._difference(row, theirs) or row.label in refit:
                 raise InputError(
                     f"The earlier run's selectors had another fit of {row.label!r}, so they cannot be "
                     f"compared with these. Run the study without {option('against')}."
@@ -154,3 +155,9 @@ class Earlier:
                 if label in labels:
                     planned.cells[label] = key = digest_parts("borrowed", label, *cell.arrays.values())
                     store.write(key, cell)
+
+
+def _has_other_version(row: MethodRecord, theirs: MethodRecord) -> bool:
+    """A row's version is known only if its plugin has been imported."""
+    is_loaded = bool(row.is_selector or row.code)
+    return is_loaded and (row.version, row.tuning_version) != (theirs.version, theirs.tuning_version)

@@ -144,7 +144,7 @@ def rebuild(
             merge(stores, target)
         source, metrics = target if has_cells else stores[0], [metric] if metric else []
         record = read_record(source.folder, metrics, scored_in=[store.folder for store in stores])
-        _set_focus(record.manifest, focus)
+        _set_focus(record.manifest, focus, scored=record.manifest)
         return write_result(record, target.folder, metric)
 
 
@@ -174,7 +174,7 @@ def _surveyed(
         with _backend(options, settings, study, expected) as backend:
             scenarios = plan_scenarios(study, project, options.scenarios, options.progress)
             manifest = make_manifest(study, project, scenarios, options.command("run", given))
-            manifest.resized = options.scenarios is not None or study.replicates != whole.replicates
+            manifest.resized = whole.size != (len(scenarios), study.replicates)
             rows = Rows(whole, manifest, settings, backend, before, earlier, refit)
             if earlier and options.methods is None:
                 rows.add_unscored(earlier, console.say if options.progress else lambda text: None)
@@ -186,13 +186,19 @@ def _surveyed(
             plan = draws.survey(store, options.progress, keep_truth=bool(lock))
             if earlier:
                 earlier.add_scores(manifest, plan, rows.partly_borrowed)
-            _set_focus(manifest, options.focus)
+            _set_focus(manifest, options.focus, scored=store.manifest() if store.has_scores else None)
             yield rows, draws, Work(plan, list(rows.fits.values()), settings, store, refit)
 
 
-def _set_focus(manifest: Manifest, names: str | list[str] | None) -> None:
-    if named := _named("row to focus on:", names, manifest.methods, by_method=False):
-        manifest.focus = [row.label for row in manifest.methods if row.label in named]
+def _set_focus(manifest: Manifest, names: str | list[str] | None, scored: Manifest | None) -> None:
+    """Name the focus. It is late if its scores are borrowed, or were in the folder's last `scored` run."""
+    named = _named("row to focus on:", names, manifest.methods, by_method=False)
+    if not named or named == set(manifest.focus):
+        return
+    known = [row for row in manifest.methods if row.borrowed] + (scored.methods if scored else [])
+    was_in_time = scored is not None and named == set(scored.focus) and not scored.late_focus
+    manifest.late_focus = not was_in_time and any(row.label in named for row in known)
+    manifest.focus = [row.label for row in manifest.methods if row.label in named]
 
 
 def _named(

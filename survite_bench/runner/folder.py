@@ -1,8 +1,6 @@
 """Write a published folder: what is needed to reopen a run and rank against it, compressed."""
 
 import re
-import shlex
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from survite_bench import __version__
-from survite_bench.core.errors import InputError, listing
+from survite_bench.core.errors import InputError, listing, option
 from survite_bench.io.folders import require_writable
-from survite_bench.plugins.fingerprint import LIBRARY, OURS
+from survite_bench.plugins.fingerprint import LIBRARY, OURS, differences
 from survite_bench.runner import matching
 from survite_bench.runner.packed import COLUMNS, pack, read_packed
 from survite_bench.runner.score import covariates, stored_draws
@@ -20,7 +18,6 @@ from survite_bench.runner.store import Store
 from survite_bench.runner.tables import TABLES, locate, read_record, write_parquet
 from survite_bench.studies.builtin import PUBLISHED
 from survite_bench.studies.record import CELL, TIMINGS, Manifest, MethodRecord, RunRecord, ScenarioRecord
-from survite_bench.studies.study import load_study
 
 _UNPUBLISHED = f"^{OURS}|^{LIBRARY}|:[.][.]|:/"
 
@@ -48,12 +45,13 @@ def publish(run: str | Path, out: str | Path, predictions: bool = True) -> list[
         fitted = [row.label for row in record.manifest.methods if not row.borrowed]
         packed.insert(0, (theirs := read_packed(Store(out)))[~theirs["method"].isin(fitted)])
         record = _extended(read_record(out), record)
-    manifest = record.manifest.model_copy(update={"published": True, "focus": [], "drawn_with": {}})
-    manifest.versions["survite-bench"] = __version__
+    manifest = record.manifest.model_copy(update={"published": True, "drawn_with": {}})
+    if ships := out.resolve().is_relative_to(PUBLISHED):
+        manifest.focus, manifest.versions["survite-bench"] = [], __version__
     rows: list[MethodRecord | ScenarioRecord] = [*manifest.methods, *manifest.candidates, *manifest.scenarios]
     for row in rows:
         # A row that ships is known by its version alone. A user's own also keeps the digests of their files.
-        users = {} if out.resolve().is_relative_to(PUBLISHED) else row.code
+        users = {} if ships else row.code
         row.code = {name: held for name, held in users.items() if not re.search(_UNPUBLISHED, name)}
     record = replace(record, scores=record.scores.assign(traceback=""))
     for key, path in files.items():
@@ -99,15 +97,16 @@ def _extended(published: RunRecord, run: RunRecord) -> RunRecord:
             "again, which refits nothing, and then publish it."
         )
     fitted = {row.label: row for row in new.methods if not row.borrowed}
-    methods = list((rows | fitted).values())
-    whole = _one_command(new.command, methods)
+    _require_same_candidates(old, new)
+    candidates = {row.label: row for row in new.candidates + old.candidates}
     manifest = old.model_copy(
         update={
-            "methods": methods,
+            "methods": list((rows | fitted).values()),
             "metrics": list({metric.name: metric for metric in old.metrics + new.metrics}.values()),
             "versions": new.versions | old.versions,
-            "command": whole or "\n".join(filter(None, [old.command, new.command])),
-            "candidates": list({row.label: row for row in new.candidates + old.candidates}.values()),
+            "command": "\n".join(dict.fromkeys(old.command.splitlines() + new.command.splitlines())),
+            "candidates": [row for row in candidates.values() if row.label not in rows | fitted],
+            "focus": [],
             "merged_commands": [],
         }
     )
@@ -126,6 +125,21 @@ def _extended(published: RunRecord, run: RunRecord) -> RunRecord:
     )
 
 
+def _require_same_candidates(published: Manifest, run: Manifest) -> None:
+    """Raise if an ensemble would then be a mixture of other fits than those of its candidates' rows."""
+    fitted = [row.label for row in run.methods if not row.borrowed]
+    kept = {row.label: row for row in published.methods if row.label not in fitted}
+    stale = [label for label, row in kept.items() if set(row.candidates).intersection(fitted)]
+    for ours in [row for row in run.candidates if row.label in kept]:
+        if ours.version != kept[ours.label].version or differences(ours.code, kept[ours.label].code):
+            stale.append(ours.label)
+    if stale:
+        raise InputError(
+            f"An ensemble is published with its candidates, and this run leaves out {listing(stale)}. "
+            f"Run it again with {option('methods', fitted + stale)}."
+        )
+
+
 def _require_same_draws(published: RunRecord, run: RunRecord) -> None:
     matching.require_same_seed(published.manifest, run.manifest)
     theirs, ours = (
@@ -139,23 +153,3 @@ def _require_same_draws(published: RunRecord, run: RunRecord) -> None:
         )
     for place, profile in ours.items():
         matching.require_same_draw(profile, theirs[place], *place)
-
-
-def _one_command(command: str, methods: list[MethodRecord]) -> str:
-    """Turn ``run STUDY --against ...`` into one that fits all these rows, if the study can name them."""
-    words = shlex.split(command)
-    if "\n" in command or words[1:2] != ["run"]:
-        return ""
-    controls = [row.control().label for row in methods if row.uses_prior]
-    with suppress(InputError):
-        study = load_study(words[2])[0]
-        listed = [row.label for row in study.rows()]
-        methods = [row for row in methods if row.label in listed or row.label not in controls]
-        labels = [row.label for row in methods]
-        named = study.overriding(labels, installed=[row.name for row in methods]).rows()
-        if len(named) == len(methods) and all(map(MethodRecord.is_same_row, named, methods)):
-            flags = dict(zip(words[3::2], words[4::2], strict=True))
-            is_whole = set(labels) == set(listed)
-            flags |= {"--against": "", "--focus": "", "--methods": "" if is_whole else ",".join(labels)}
-            return shlex.join([*words[:3], *(word for pair in flags.items() if pair[1] for word in pair)])
-    return ""

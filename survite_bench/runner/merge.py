@@ -48,6 +48,8 @@ def merge(stores: list[Store], target: Store) -> None:
     for manifest in manifests[1:]:
         _merge_manifest(merged, manifest)
     _merge_commands(merged, manifests)
+    sizes = [(each.title, len(each.scenarios), each.replicates) for each in manifests if not each.resized]
+    merged.resized = (merged.title, len(merged.scenarios), merged.replicates) not in sizes
     target.cells.mkdir(exist_ok=True)
     # Two labels may hold two versions of one method, whose cells have one key.
     holders = {key: store for store, key, _ in cells.values() if store == target}
@@ -92,6 +94,7 @@ def _merge_manifest(merged: Manifest, other: Manifest) -> None:
                 raise InputError(f"These runs fitted {row.label!r} with different `threads` or `device`.")
             kept.code, kept.borrowed = row.code | kept.code, kept.borrowed and row.borrowed
     merged.focus, merged.drawn_with = list(dict.fromkeys(merged.focus + other.focus)), {}
+    merged.late_focus |= other.late_focus
     require_one_kind(merged.scenarios)
     merged.metrics = list({metric.name: metric for metric in merged.metrics + other.metrics}.values())
     merged.replicates = max(merged.replicates, other.replicates)

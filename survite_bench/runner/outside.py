@@ -9,6 +9,7 @@ from survite_bench.io import read_with_notes
 from survite_bench.plugins.fingerprint import digest_of
 from survite_bench.plugins.loader import own_modules
 from survite_bench.report import RunResult
+from survite_bench.runner import console
 from survite_bench.runner import score as scoring
 from survite_bench.runner.against import Earlier
 from survite_bench.runner.options import Options
@@ -18,6 +19,11 @@ from survite_bench.runner.store import Entry, Store, digest_parts
 from survite_bench.runner.survey import Draws
 from survite_bench.runner.tables import write_result
 from survite_bench.studies.study import Study, load_study
+
+_UNCHECKED = (
+    "`row` holds positions, so nothing shows that the predictions were made for these dials and this "
+    "estimand. The rows of an export would be checked."
+)
 
 
 def score(
@@ -102,13 +108,16 @@ def score(
         planned = plan_scenarios(chosen, project, scenarios)
         manifest = make_manifest(chosen, project, planned, command)
         manifest.methods, manifest.focus = [row], [name] * bool(earlier)
-        manifest.resized = scenarios is not None or chosen.replicates != whole.replicates
+        manifest.resized = whole.size != (len(planned), chosen.replicates)
         if earlier:
             earlier.require_same_methods(whole.rows(), fitted=[name])
             earlier.require_same_scenarios(manifest)
         known = [each.record.name for each in plan_scenarios(whole, project)]
         most = max(whole.replicates, chosen.replicates)
         checked = PredictionTable(table, name, manifest, known, most, from_file=table is not predictions)
+        facts = {"status": "ok", "warnings": _UNCHECKED * checked.is_unchecked}
+        if checked.is_unchecked and progress:
+            console.say(_UNCHECKED)
         with store.writing():
             plan = []
             for each, draw in Draws(planned, manifest, project).checked(progress):
@@ -117,7 +126,7 @@ def score(
                     arrays = checked.arrays(draw)
                     each.cells = {name: digest_parts("outside", each.truth, *arrays.values())}
                     store.write(each.truth, draw.stored_truth())
-                    store.write(each.cells[name], Entry({"status": "ok"}, draw.to_store(arrays)))
+                    store.write(each.cells[name], Entry(facts, draw.to_store(arrays)))
             row.fingerprint = digest_of([each.cells for each in plan])
             store.clear_borrowed()
             if earlier:

@@ -1,7 +1,8 @@
 """Published predictions: one table, with each distinct test patient once, in half precision.
 
 A row holds one array of one cell, as ``centre + scale * values``. The row of a draw whose method is "" gives
-each test row's patient. Survival curves are left out, since they are sixteen times the size.
+each test row's patient. A cell that predicts differently for one patient's rows keeps them all. Survival
+curves are left out, since they are sixteen times the size.
 """
 
 from collections import defaultdict
@@ -32,7 +33,10 @@ def pack(
     for label, cell in cells.items():
         for name, array in cell.arrays.items():
             if name in _OF_TEST_ROWS or (name.startswith("validation_") and label in candidates):
-                values = array[first] if name in _OF_TEST_ROWS else array
+                # The slack is for single precision, in which a row's rounding depends on its place.
+                slack = 1e-4 * np.abs(array).max()
+                repeats = name in _OF_TEST_ROWS and np.abs(array[first][patient] - array).max() <= slack
+                values = array[first] if repeats else array
                 # Measured from the point of their range that is nearest to 0, values keep their signs.
                 centre = float(np.clip(0, values.min(), values.max()))
                 scale = float(np.abs(values - centre).max()) / 1000 or 1.0
@@ -54,5 +58,6 @@ def unpack(store: Store) -> defaultdict[tuple[str, int], dict[str, Entry]]:
         array = centre + scale * np.frombuffer(halves, "<f2").astype(float)
         array = array.reshape(-1, 2) if name == "interval" else array
         cell = draws[scenario, replicate].setdefault(label, Entry({"status": "ok"}, {}))
-        cell.arrays[name] = array[patients[scenario, replicate]] if name in _OF_TEST_ROWS else array
+        patient = patients[scenario, replicate]
+        cell.arrays[name] = array[patient] if name in _OF_TEST_ROWS and len(array) < len(patient) else array
     return draws

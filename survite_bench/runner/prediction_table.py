@@ -22,6 +22,7 @@ class PredictionTable:
     `scenarios` and `replicates` are the whole study's: lines for its other draws are allowed, and not used.
     ``row`` holds the exported numbers, which tell one draw from another. It may hold positions in the draw
     instead if the caller has made the draws in Python, or if the table has the ``truth`` to check them by.
+    Such a table `is_unchecked`, since draws that differ in a dial can have the same positions and truth.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class PredictionTable:
         if (table.columns == "truth").sum() == 1:
             numbers["truth"] = pd.to_numeric(table["truth"], errors="coerce")
         self._takes_positions = not from_file or "truth" in numbers
+        self.is_unchecked = self._takes_positions and bool((numbers["row"] < FIRST_ROW_NAME).any())
         self._parts = dict(iter(numbers.groupby([names.to_numpy(), "replicate"])))
 
     def arrays(self, draw: Replicate) -> dict[str, Floats]:

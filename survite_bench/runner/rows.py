@@ -107,10 +107,10 @@ class Rows:
     def _add_pools(self) -> None:
         """Borrow the pools' candidates and the reference method, or fit each where its pools are."""
         pooled, earlier = self.study.pooled(), self.earlier
-        if earlier:
-            earlier.require_same_pools(pooled, self.refit)
         kept = earlier.kept_candidates(pooled) if earlier and self.partly_borrowed is None else {}
         fitted = self._described([row for row in pooled if row.label not in kept])
+        if earlier:
+            earlier.require_same_pools(pooled + fitted, self.refit)
         self.manifest.candidates += [*fitted, *kept.values()]
         for label in {row.label for name in self.study.pools for row in self.study.pool(name)} - kept.keys():
             scenarios = {each.name for each in self.manifest.scenarios if label in each.pool}

@@ -1,4 +1,4 @@
-"""Make selectors' cells from their candidates' stored predictions. That is quick, so every run does it."""
+"""Make selectors' cells from their candidates' stored predictions."""
 
 import json
 import time
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from survite_bench.core.errors import InputError, Unavailable, listing
-from survite_bench.plugins.fingerprint import OURS, shared_code
+from survite_bench.plugins.fingerprint import OURS, current_code, shared_code
 from survite_bench.plugins.registry import find
 from survite_bench.plugins.usage import recording
 from survite_bench.runner import console
@@ -24,27 +24,38 @@ from survite_bench.studies.study import REFERENCE_METHOD
 
 
 def select(manifest: Manifest, work: Work, draws: Draws, progress: bool) -> None:
-    """Store a cell for each selector of this run in each draw, and enter it in the plan."""
-    store, settings, code_of_scores = work.store, work.settings, shared_code()[OURS]
+    """Enter the selectors' cells in the plan, and make those whose code or candidates have changed."""
+    store, settings, ours = work.store, work.settings, shared_code()[OURS]
+    current = current_code(settings.project)
     rows = [row for row in manifest.methods if row.is_selector and not row.borrowed]
     pools = {scenario.name: scenario.pool for scenario in manifest.scenarios}
     plugins = {row.label: find("selector", row.name, settings.project) for row in rows}
     plan = [planned for planned in work.plan if not planned.skipped]
     for planned in console.slow("Selected in draws:", plan, progress):
         cells = {label: cell for label, cell in store.cells_of(planned).items() if cell.arrays}
-        scores = _validation_scores(planned, draws, store, digest_parts(planned.inputs, code_of_scores))
+        scores = _validation_scores(planned, draws, store, digest_parts(planned.inputs, ours))
         reference = cells[REFERENCE_METHOD].arrays["validation_effect"] if REFERENCE_METHOD in cells else None
         seed = derive(manifest.seed + planned.replicate, f"selector {planned.scenario}")
+        fits = {label: [planned.cells[label], cell.metadata.get("run")] for label, cell in cells.items()}
         for row in [row for row in rows if row.label not in planned.borrowed]:
             labels, plugin = row.candidates or pools[planned.scenario], plugins[row.label]
+            key = planned.cells[row.label] = digest_parts(
+                "selector", row.label, planned.scenario, planned.inputs
+            )
+            inputs = digest_parts(
+                row.name, labels, [fits.get(label) for label in (*labels, REFERENCE_METHOD)]
+            )
+            held = stored.metadata if (stored := store.read(key, with_arrays=False)) else {}
+            is_current = held.get("inputs") == inputs and current(held["code"]) == held["code"]
+            if is_current and held["status"] == "ok" and row.label not in work.refit:
+                continue
             with recording(settings.run, plugin, settings.project, {}) as code:
                 try:
                     outcome = _mixture(plugin.load(), labels, cells, scores, reference, seed)
                 except Exception as error:
                     outcome = Outcome.of_error(error)
-            key = digest_parts("selector", row.label, planned.scenario, planned.inputs)
-            store.write(key, Entry(outcome.facts() | {"code": shared_code() | code}, outcome.arrays))
-            planned.cells[row.label] = key
+            facts = outcome.facts() | {"code": shared_code() | code, "inputs": inputs}
+            store.write(key, Entry(facts, outcome.arrays))
 
 
 def _validation_scores(planned: PlannedDraw, draws: Draws, store: Store, key: str) -> dict[str, Any]:

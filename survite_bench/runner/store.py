@@ -84,6 +84,11 @@ class Store:
         """The file of published predictions: the folder's own or, beside cells, those that it borrowed."""
         return self.cells / "borrowed.parquet" if self.cells.is_dir() else self.folder / "predictions.parquet"
 
+    @property
+    def has_scores(self) -> bool:
+        """Whether a table of scores has been written here."""
+        return any((self.folder / f"results.{kind}").exists() for kind in ("csv", "parquet"))
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Store) and (self is other or self.folder.resolve() == other.folder.resolve())
 
@@ -149,8 +154,7 @@ class Store:
 
     def _require_cells(self) -> None:
         """Raise if the folder's scores are in its tables alone, from which no run could restore them."""
-        has_scores = any((self.folder / f"results.{kind}").exists() for kind in ("csv", "parquet"))
-        if has_scores and not self.cells.is_dir():
+        if self.has_scores and not self.cells.is_dir():
             raise InputError(
                 f"{self.folder} holds scores without their cells, so it cannot be resumed or merged. "
                 f"Give it to {option('against')}, with another {option('out')}."

@@ -143,11 +143,11 @@ class Manifest(BaseModel):
     `context` names the published results that the report shows beside ours. `command` reruns the study.
     `plan` names the list of cells in the store. `unit` is what a claim generalises over. `tuning_trials` is
     the study's default, and each method's record holds its own. `merged_commands` are those of the runs that
-    were merged into this one. `version` is a built-in study's. `focus` holds the rows that were named, before
-    any score was seen, to be tested against every rival. `extends` names the built-in study that this one
-    adds to. `candidates` are fitted only for selectors to choose among. `published` scores are known by
-    their versions, and hold no digest of this package. `drawn_with` hashes the code that made the draws.
-    A `resized` run had other scenarios or replicates than its study.
+    were merged into this one. `version` is a built-in study's. `focus` holds the rows that are tested against
+    every rival, and `late_focus` says that they were named when their scores could already be seen. `extends`
+    names the built-in study that this one adds to. `candidates` are fitted only for selectors to choose
+    among. `published` scores are known by their versions, and hold no digest of this package. `drawn_with`
+    hashes the code that made the draws. A `resized` run had other scenarios or replicates than its study.
     """
 
     format_version: int = FORMAT_VERSION
@@ -157,6 +157,7 @@ class Manifest(BaseModel):
     published: bool = False
     resized: bool = False
     focus: list[str] = []
+    late_focus: bool = False
     description: str = ""
     context: Literal["paper", "survhte"] | None = None
     command: str = ""

@@ -233,6 +233,11 @@ class Study(Config):
             raise InputError(f"A candidate may be neither a selector nor clipped, unlike {row.label!r}.")
         return self
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """How many scenarios and replicates a whole run has."""
+        return sum(each.level_count for each in self.scenarios) * (len(self.pools) or 1), self.replicates
+
     def rows(self) -> list[MethodRecord]:
         """List the leaderboard's rows: one for each method entry, or for each level of its sweep."""
         return [row for entry in self.methods for row in self._rows(entry, selects=bool(self.pools))]
@@ -330,7 +335,8 @@ def load_study(study: str | Path | Study) -> tuple[Study, Path]:
         project = path.parent
     else:
         raise unknown("study", study, [*STUDIES, *(file.name for file in Path().glob("*.toml"))])
-    settings = read_toml(path)
+    # An edited copy of a built-in study must not be cited by that study's version.
+    settings = read_toml(path) | ({} if path in STUDIES.values() else {"version": None})
     try:
         return Study(**{"name": path.stem, **settings}), project
     except InputError as error:

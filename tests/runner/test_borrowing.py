@@ -30,13 +30,13 @@ def test_a_study_published_in_parts_is_as_if_it_had_run_whole(study, assert_same
     run(study, "middle", methods="first,second", against="kept")
     run(study, "late", methods="extra", against="kept")
     publish("middle", "kept")
-    assert sb.load("kept").record.manifest.command == "survite-bench run study.toml"
     publish("late", "kept")
     publish("late", "kept")
 
     result, labels = sb.load("kept"), "first_tuned,first,second,extra"
     kept, whole = result.record, run(study, "whole", methods=labels).record
-    assert kept.manifest.command == whole.manifest.command
+    commands = [sb.load(part).record.manifest.command for part in ("early", "middle", "late")]
+    assert kept.manifest.command.splitlines() == commands
     assert [(row.label, row.borrowed) for row in kept.manifest.methods] == [
         (label, False) for label in labels.split(",")
     ]
@@ -49,6 +49,45 @@ def test_a_study_published_in_parts_is_as_if_it_had_run_whole(study, assert_same
 
     publish("late", "apart")
     assert [row.borrowed for row in sb.load("apart").record.manifest.methods] == [False, True]
+    assert sb.load("apart").verdict == sb.load("late").verdict
+
+
+def test_an_ensemble_is_published_only_with_the_fits_of_its_candidates_rows(project, study, monkeypatch):
+    study = project.study('["first", "second", { name = "plain_mean", candidates = ["first", "second"] }]')
+    run(study, "whole")
+    publish("whole", "kept")
+    monkeypatch.setattr(sb.Method, "version", 2)
+    for alone, others in {"first": "'plain_mean'", "plain_mean": "'first', 'second'"}.items():
+        run(study, "part", methods=alone, against="kept")
+        with pytest.raises(sb.InputError, match=f"this run leaves out {others}"):
+            publish("part", "kept")
+    run(study, "part", against="kept")
+    publish("part", "kept")
+    assert [row.version for row in sb.load("kept").record.manifest.methods] == [2, 2, 1]
+
+
+def test_a_focus_that_is_named_once_its_scores_can_be_seen_is_recorded_as_late(study):
+    def is_late(out, **options):
+        return run(study, out, **{"methods": "first,second"} | options).record.manifest.late_focus
+
+    assert [is_late("early", focus=name) for name in ("first", "first", "second")] == [False, False, True]
+    assert [is_late("late", focus=name) for name in (None, "first", "first")] == [False, True, True]
+    assert not is_late("late", methods="first,extra", focus="extra")
+    assert not is_late("added", methods="extra", against="early")
+    assert is_late("borrowed", methods="extra", against="early", focus="first")
+    for focus, expected in (("extra", False), ("first", True), (None, True)):
+        assert api.rebuild(["added"], focus=focus).record.manifest.late_focus == expected
+
+
+def test_only_a_run_of_the_studys_own_size_is_cited_as_the_study(study):
+    def is_resized(result):
+        return "a resized form of" in result.citation
+
+    assert not is_resized(run(study, "whole", methods="first", scenarios="synthetic n=300"))
+    assert is_resized(run(study, "longer", methods="first", replicates=3))
+    assert is_resized(run(study, "shorter", methods="first", replicates=1))
+    assert not is_resized(api.rebuild(["shorter", "whole"]))
+    assert is_resized(api.rebuild(["whole", "longer"]))
 
 
 def test_a_part_never_costs_the_published_scores_their_draws_or_timings(project, study, monkeypatch):

@@ -8,6 +8,7 @@ import pytest
 
 import survite_bench as sb
 from survite_bench.runner import api
+from survite_bench.runner.folder import publish
 from survite_bench.studies.record import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -31,6 +32,11 @@ def old(project):
     shutil.copytree(FIXTURES / "run_v1", "old")
     project.method("mine")
     return project.study(["cox"], dials="n = 200", scenario="sweep = { prior_coverage = [0, 1] }")
+
+
+def test_publishing_an_old_run_keeps_the_release_that_made_it(old):
+    publish("old", "kept")
+    assert sb.load("kept").citation == sb.load("old").citation
 
 
 def test_a_format_1_folder_is_rewritten_in_todays_format_with_its_predictions(old):

@@ -131,7 +131,9 @@ def test_predictions_for_other_draws_or_another_estimand_are_refused(project, ch
     perfect = score(study(), "perfect.csv", "mine", "out")
     assert perfect.scores["pehe"][0] < 1e-9
     perfect.record.predictions().to_csv("with_truth.csv", index=False)
-    assert score(study(), "with_truth.csv", "mine", "out").scores["pehe"][0] < 1e-9
+    positions = score(study(), "with_truth.csv", "mine", "out")
+    assert positions.scores["pehe"][0] < 1e-9
+    assert (perfect.scores["warnings"][0], "holds positions" in positions.scores["warnings"][0]) == ("", True)
     with pytest.raises(sb.InputError, match="not made for today's draw"):
         score(study(**change), "perfect.csv", "mine", "stale")
     if "params" not in change:
@@ -140,3 +142,11 @@ def test_predictions_for_other_draws_or_another_estimand_are_refused(project, ch
     read("with_truth.csv").drop(columns="truth").to_csv("positions.csv", index=False)
     with pytest.raises(sb.InputError, match="`row` is not as exported"):
         score(study(), "positions.csv", "mine", "stale")
+
+
+def test_a_data_frame_of_positions_is_scored_with_a_warning_that_its_report_shows(project, capsys):
+    study = sb.Study(methods=["cox"], scenario=SCENARIOS, replicates=1)
+    rows = sb.make_dataset("synthetic", n=300).sample(0).test_rows
+    result = score(study, pd.DataFrame({"replicate": 0, "row": rows, "prediction": 1.0}), "mine")
+    assert "nothing shows that the predictions were made" in capsys.readouterr().err
+    assert "nothing shows that the predictions were made" in result.html()

@@ -10,8 +10,8 @@ import survite_bench as sb
 from survite_bench.export import export_study
 from survite_bench.runner import api
 from survite_bench.runner.folder import publish
-from survite_bench.runner.packed import pack
-from survite_bench.runner.store import Entry
+from survite_bench.runner.packed import COLUMNS, pack, unpack
+from survite_bench.runner.store import Entry, Store
 from survite_bench.studies.study import load_study
 
 
@@ -187,6 +187,35 @@ class TestSelectors:
         with pytest.raises(sb.InputError, match="different code or library versions for 'far'"):
             api.rebuild(["1", "2"])
 
+    def test_selectors_are_not_borrowed_if_a_candidate_is_refitted_in_another_version(
+        self, study, monkeypatch
+    ):
+        run(study)
+        publish("out", "kept", predictions=False)
+        monkeypatch.setattr(sb.Method, "version", 2)
+        with pytest.raises(sb.InputError, match="had another fit of 'near scale=1'"):
+            run(study, "later", methods="plain_mean", against="kept")
+
+    def test_an_ensemble_is_made_again_just_when_it_or_a_candidate_changes(self, project, monkeypatch):
+        written = []
+        monkeypatch.setattr(sb.RunResult, "write", lambda self, folder: written.append(folder))
+        for name, value in {"low": 10, "high": 30}.items():
+            project.method(name, predict=f"np.full(len(X), {value})")
+        write("selectors/mine.py", "def mine(candidates): return [0.5, 0.5]")
+        study = project.study('["low", "high", { name = "mine", candidates = ["low", "high"] }]')
+
+        def mixed(**options):
+            return set(run(study, **options).predictions().query("method == 'mine'")["prediction"])
+
+        assert (mixed(), mixed(), len(written)) == ({20}, {20}, 1)
+        assert (mixed(refit="mine"), len(written)) == ({20}, 2)
+        project.method("low", predict="np.zeros(len(X))")
+        assert mixed() == {15}
+        write("selectors/mine.py", "def mine(candidates): return [0, 1]")
+        assert mixed() == {30}
+        study.write_text(study.read_text().replace('= ["low", "high"] }', '= ["high", "low"] }'))
+        assert mixed() == {0}
+
     def test_a_borrowed_ensemble_is_made_again_just_when_a_candidate_is(self, project):
         paths = [project.method(name) for name in ("low", "high")]
         study = project.study('["low", "high", { name = "plain_mean", candidates = ["low", "high"] }]')
@@ -220,19 +249,21 @@ class TestSelectors:
         assert set(run(study, "alone", methods="plain_mean").record.predictions()["prediction"]) == {20}
 
 
-def test_packed_predictions_keep_their_signs_and_their_small_differences():
+def test_packed_predictions_keep_their_signs_and_their_small_differences(tmp_path):
+    # The last two rows are one patient's, and the last method gives them different effects.
     effects = {
-        "mixed": [300, 1e-4, -1e-4, 0],
-        "positive": [300, 200, 1e-4, 250],
-        "close": [9, 9.001, 9.002, 9],
+        "mixed": [300, 1e-4, -1e-4, 0, 0],
+        "positive": [300, 200, 1e-4, 250, 250],
+        "close": [9, 9.001, 9.002, 9, 9],
+        "noisy": [1, 2, 3, 4, 5],
     }
     cells = {label: Entry({}, {"effect": np.array(each)}) for label, each in effects.items()}
-    for *_, label, _, centre, scale, halves in list(pack("s", 0, pd.DataFrame({"x": range(4)}), cells, ()))[
-        1:
-    ]:
-        again = centre + scale * np.frombuffer(halves, "<f2").astype(float)
-        assert np.sign(again).tolist() == np.sign(effects[label]).tolist()
-        np.testing.assert_allclose(again, effects[label], rtol=0, atol=5e-4 * np.ptp(effects[label]))
+    store, rows = Store(tmp_path), pack("s", 0, pd.DataFrame({"x": [0, 1, 2, 3, 3]}), cells, ())
+    pd.DataFrame(rows, columns=COLUMNS).to_parquet(store.packed)
+    for label, given in effects.items():
+        again = unpack(store)["s", 0][label].arrays["effect"]
+        assert np.sign(again).tolist() == np.sign(given).tolist()
+        np.testing.assert_allclose(again, given, rtol=0, atol=5e-4 * np.ptp(given))
 
 
 def test_published_predictions_give_every_metric_again_and_serve_a_new_one(project):

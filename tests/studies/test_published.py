@@ -107,6 +107,11 @@ def test_the_shipped_scores_are_the_whole_study_with_todays_versions(name):
         assert row.is_same_row(theirs)
         assert row.is_selector or sb.make_method(row.name).version == theirs.version, row.label
         assert theirs.tuning_version == TUNING_VERSION or not row.tuning_trials
+    candidates = {row.label: row for row in record.manifest.candidates}
+    for row in study.pooled():
+        theirs = candidates[row.label]
+        assert row.is_same_row(theirs)
+        assert sb.make_method(row.name).version == theirs.version, row.label
     assert all((REPORTS.parent / "methods" / f"{label}.py").exists() for label in rows)
     assert (record.manifest.replicates, record.missing_cells) == (study.replicates, 0)
     assert set(record.scores["status"]) == {"ok"}

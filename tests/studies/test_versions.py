@@ -109,6 +109,11 @@ def test_every_earlier_version_names_its_release():
         assert all(f"{name}@{version}" in EARLIER for version in range(1, load_study(name)[0].version))
 
 
+def test_a_copy_of_a_built_in_study_does_not_have_its_version(tmp_path):
+    (copy := tmp_path / "arena.toml").write_text(STUDIES["arena"].read_text(encoding="utf-8"))
+    assert load_study(copy)[0].version is None
+
+
 def test_a_version_is_accepted_wherever_a_study_is_named():
     assert load_study(titled("arena")) == load_study("arena")
     assert sb.load(f"published:{titled('cui')}").record.manifest.title == titled("cui")
