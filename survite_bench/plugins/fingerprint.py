@@ -63,10 +63,10 @@ def _file_digest(path: Path, *revision: int) -> str:
 
 
 @cache
-def _package_files() -> list[Path]:
+def _package_files() -> list[str]:
     """This package's code and data, less its published scores and compiled code."""
     files = (Path(folder, name) for folder, _, names in os.walk(PACKAGE) for name in names)
-    return sorted(file for file in files if {"__pycache__", "published"}.isdisjoint(file.parts[-3:]))
+    return sorted(str(file) for file in files if {"__pycache__", "published"}.isdisjoint(file.parts[-3:]))
 
 
 def shared_code() -> dict[str, str]:
@@ -79,10 +79,10 @@ def shared_code() -> dict[str, str]:
 _as_loaded = cache(digest)
 
 
-def any_edited(files: Iterable[str | Path]) -> bool:
+def any_edited(files: Iterable[str]) -> bool:
     """Say whether any of these files has been written or removed since this package was imported."""
     with suppress(OSError):
-        return any(IMPORTED_AT < Path(file).stat().st_mtime <= time.time() for file in files)
+        return any(IMPORTED_AT < edited <= time.time() for edited in map(os.path.getmtime, files))
     return True
 
 

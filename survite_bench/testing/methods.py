@@ -1,6 +1,5 @@
 """What every method must do, checked on a small randomised trial with an easy effect."""
 
-import copy
 from functools import cached_property
 
 import numpy as np
@@ -105,10 +104,11 @@ class MethodChecks:
         The constructor only stores its arguments, fit(data, context) returns self, and predict_ite(X)
         returns one finite number a row.
         """
+        # The later checks, which run only if this one passes, look at this fit.
         self._fitted = method = clone(self.method)
-        if self._fit(*self._task(), method) is not method:
+        self._given = self._task()
+        if self._fit(*self._given, method) is not method:
             return "fit did not return self."
-        # The later checks, which run only if this one passes, compare with these.
         self._effect = self._predict(method)
         optional_outputs(method, self.X, np.linspace(100, _HORIZON, 4))
         return None
@@ -118,13 +118,10 @@ class MethodChecks:
 
         Copy an array or DataFrame before you change it.
         """
-        data, context = self._task()
-        X, before = self.X.copy(), copy.deepcopy([data, context.validation])
-        self._fit(data, context).predict_ite(X)
+        self._fitted.predict_ite(X := self.X.copy())
         changed = [] if X.equals(self.X) else ["the X of predict_ite"]
-        for name, now, was in zip(
-            ("data", "context.validation"), (data, context.validation), before, strict=True
-        ):
+        used, fresh = ([data, context.validation] for data, context in (self._given, self._task()))
+        for name, now, was in zip(("data", "context.validation"), used, fresh, strict=True):
             for part, value in vars(was).items():
                 if not pd.DataFrame(value).equals(pd.DataFrame(getattr(now, part))):
                     changed.append(f"{name}.{part}")
