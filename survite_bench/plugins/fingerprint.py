@@ -38,14 +38,13 @@ def digest(source: str | Path) -> str:
     """Hash a file, a folder's names or this package, or give a library's version, as it is now."""
     with suppress(OSError, ValueError, PackageNotFoundError):
         if source == OURS:
-            return digest_of(list(map(digest, _package_files())))
+            return digest_of(list(map(_file_digest, _package_files())))
         if str(source).startswith(LIBRARY):
             return version(str(source).removeprefix(LIBRARY))
         if (path := Path(source).absolute()).is_dir():
             return "names-" + digest_of(sorted({each.name for each in path.iterdir()} - {"__pycache__"}))
         if path.is_file():
-            status = path.stat()
-            return _file_digest(path, status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns)
+            return _file_digest(str(path))
     return ""
 
 
@@ -54,8 +53,14 @@ def digest_of(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
 
 
+def _file_digest(file: str) -> str:
+    status = os.stat(file)  # noqa: PTH116 - pathlib would take most of the time
+    return _revision_digest(file, status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns)
+
+
 @lru_cache(maxsize=4096)
-def _file_digest(path: Path, *revision: int) -> str:
+def _revision_digest(name: str, *revision: int) -> str:
+    path = Path(name)
     if path.suffix == ".py" or path.is_relative_to(PACKAGE):  # Git on Windows changes line endings.
         return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:12]
     with path.open("rb") as file:

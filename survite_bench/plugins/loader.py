@@ -25,6 +25,8 @@ _project_folders = {
 _projects: list[Path] = []
 # For the drop-ins that were imported outside any run: their project, and their modules' digests.
 _imported: dict[Path, dict[str, str]] = {}
+# The thousands of modules that are known not to be the user's, which no fit need look at again.
+_installed: dict[str, ModuleType] = {}
 
 
 def current_project() -> Path:
@@ -97,11 +99,16 @@ def user_modules() -> dict[str, str]:
     """Give the file of each loaded module that is the user's own, or its folder if it has no file."""
     found = {}
     for name, module in list(sys.modules.items()):
+        if _installed.get(name) is module:
+            continue
         # Read like this, a lazy module is not woken.
         held = object.__getattribute__(module, "__dict__") if isinstance(module, ModuleType) else {}
         place = held.get("__file__") or next(iter(getattr(held.get("__path__"), "_path", ())), None)
-        if isinstance(place, str) and is_users(place) and not name.endswith("_main__"):
-            found[name] = place
+        if isinstance(place, str) and not name.endswith("_main__"):
+            if is_users(place):
+                found[name] = place
+            else:
+                _installed[name] = module
     return found
 
 
