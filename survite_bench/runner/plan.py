@@ -144,13 +144,18 @@ def _with_pool(record: ScenarioRecord, pool: str, labels: list[str]) -> Scenario
 
 
 def require_one_kind(scenarios: list[ScenarioRecord]) -> None:
-    """Raise if real trials are mixed with simulations, since no metric could rank methods over both."""
-    by_kind = {scenario.is_trial: scenario.name for scenario in scenarios}
+    """Raise if kinds of scenario are mixed, since no metric could rank the rows over both."""
+    by_kind = {
+        "is a real trial"
+        if each.is_trial
+        else "ranks selectors"
+        if each.pool
+        else "is a simulation": each.name
+        for each in scenarios
+    }
     if len(by_kind) > 1:
-        raise InputError(
-            f"{by_kind[True]!r} is a real trial and {by_kind[False]!r} is a simulation. They are scored by "
-            "different metrics, so give each kind its own study."
-        )
+        kinds = " and ".join(f"{name!r} {kind}" for kind, name in sorted(by_kind.items()))
+        raise InputError(f"{kinds}. They are scored by different metrics, so give each kind its own study.")
 
 
 def _at_horizon(estimand: Estimand, horizon: Any, group: str) -> Estimand:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from survite_bench.core.errors import InputError, unknown
+from survite_bench.core.errors import InputError, listing, unknown
 from survite_bench.io import write_csv
 from survite_bench.io.files import replacing
 from survite_bench.plugins.fingerprint import OURS, shared_code
@@ -76,10 +76,15 @@ def _read_published(store: Store, manifest: Manifest, metrics: Collection[str], 
     tables = {key: table for key in TABLES if (table := _read_table(store.folder, key)) is not None}
     if not {"scores", "draws"} <= tables.keys():
         raise InputError(f"{store.folder} has neither stored cells nor scores.")
+    new = [name for name in metrics if name not in {metric.name for metric in manifest.metrics}]
     if not store.packed.exists():
+        if plan_metrics(new, project, manifest.scenarios[0]):
+            raise InputError(
+                f"These scores were kept without predictions, so they cannot give {listing(new)}."
+            )
         return RunRecord(manifest, **tables)
     draws = partial(_drawn_again, manifest, tables["draws"], Store(store.folder.absolute()), project)
-    if new := [name for name in metrics if name not in {metric.name for metric in manifest.metrics}]:
+    if new:
         manifest.metrics += plan_metrics(new, project, manifest.scenarios[0])
         functions = load_metrics(new, project)
         values = [

@@ -335,8 +335,10 @@ def load_study(study: str | Path | Study) -> tuple[Study, Path]:
         project = path.parent
     else:
         raise unknown("study", study, [*STUDIES, *(file.name for file in Path().glob("*.toml"))])
-    # An edited copy of a built-in study must not be cited by that study's version.
-    settings = read_toml(path) | ({} if path in STUDIES.values() else {"version": None})
+    settings = read_toml(path)
+    if path not in STUDIES.values():
+        # An edited copy of a built-in study must not be cited by that study's version.
+        settings.pop("version", None)
     try:
         return Study(**{"name": path.stem, **settings}), project
     except InputError as error:

@@ -34,7 +34,7 @@ def test_each_fault_loses_only_its_own_cell_and_is_shown_again_on_a_rerun(projec
     project.method("sound")
     study = project.study([*FAULTS, "sound"], top="replicates = 1\ntimeout = 5\nmemory_gb = 0.7")
     for fitted in (True, False):
-        scores = sb.run(study, project.out, jobs=2).scores.set_index("method")
+        scores = sb.run(study, project.out, jobs=2 if fitted else 1).scores.set_index("method")
         terminal = capsys.readouterr().err
         assert scores.loc["sound", "status"] == "ok"
         for name, (_, status, message) in FAULTS.items():

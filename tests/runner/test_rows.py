@@ -187,6 +187,13 @@ class TestSelectors:
         with pytest.raises(sb.InputError, match="different code or library versions for 'far'"):
             api.rebuild(["1", "2"])
 
+    def test_a_refused_merge_with_a_run_of_methods_leaves_both_whole(self, project, study):
+        run(study)
+        scores = run(project.study(["far"], top="replicates = 1"), "methods_run").scores
+        with pytest.raises(sb.InputError, match=r"is a simulation and .* ranks selectors"):
+            api.rebuild(["methods_run", "out"])
+        pd.testing.assert_frame_equal(sb.load("methods_run").scores, scores)
+
     def test_selectors_are_not_borrowed_if_a_candidate_is_refitted_in_another_version(
         self, study, monkeypatch
     ):
@@ -288,6 +295,9 @@ def test_published_predictions_give_every_metric_again_and_serve_a_new_one(proje
             # One cell's ATE error may be near 0, where only the effects' own scale can judge it.
             slack = 1e-4 * own["pehe"].max() if name == "ate_error" else 1e-9
             np.testing.assert_allclose(again[own.index], own[name], rtol=1e-3, atol=slack)
+    publish("out", "bare", predictions=False)
+    with pytest.raises(sb.InputError, match="kept without predictions, so they cannot give 'my_pehe'"):
+        sb.load("bare", metric="my_pehe")
 
 
 def test_a_study_extends_a_built_in_one_and_fits_only_what_it_adds(project):

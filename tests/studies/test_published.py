@@ -2,6 +2,7 @@
 run `make reports`.
 """
 
+import json
 import re
 import zlib
 from functools import cache
@@ -15,6 +16,8 @@ from markupsafe import escape
 
 import survite_bench as sb
 from survite_bench.plugins.builtin import METHODS
+from survite_bench.runner.packed import unpack
+from survite_bench.runner.store import Store
 from survite_bench.studies.builtin import PUBLISHED
 from survite_bench.studies.builtin import STUDIES as BUILT_IN
 from survite_bench.studies.study import load_study
@@ -146,6 +149,20 @@ def test_every_selector_gives_its_published_scores_from_the_published_candidates
     rows, scenarios = load_study("selection")[0].rows(), ["colon trees, methods"]
     changes = drift("selection", "excess_error", methods=[row.label for row in rows], scenarios=scenarios)
     assert changes.max() < 1e-3
+
+
+@pytest.mark.parametrize("study", ["arena", "development"])
+def test_the_published_ensemble_is_a_mixture_of_its_candidates_published_predictions(study):
+    draws = unpack(Store(PUBLISHED / study))
+    weights = published(study).record.tuning.query("method == 'outside_ensemble'")
+    for place, trials in weights.groupby(["scenario", "replicate"]):
+        cells = draws.pop(place)
+        effects = np.array(
+            [cells[json.loads(each)["candidate"]].arrays["effect"] for each in trials["params"]]
+        )
+        mixed, slack = trials["weight"].to_numpy() @ effects, 1e-3 * (trials["weight"] @ abs(effects).max(1))
+        np.testing.assert_allclose(cells["outside_ensemble"].arrays["effect"], mixed, rtol=0, atol=slack)
+    assert not draws
 
 
 def test_the_metrics_of_the_published_predictions_are_the_published_ones(project):
