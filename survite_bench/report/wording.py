@@ -240,12 +240,14 @@ def _unranked(ranking: Ranking, labels: list[str]) -> list[str]:
 
 
 def chosen_afterwards(scores: ScoreArray) -> Iterator[str]:
-    """What was left out once the scores could be seen."""
+    """What was chosen once the scores could be seen."""
     if dropped := len(scores.methods) - len(scores.kept):
         yield f"The tests still allow for the {counted(dropped, 'method')} left out after the run."
     if scores.dropped_scenarios:
         count = counted(scores.dropped_scenarios, "scenario")
         yield f"No test allows for the choice of leaving out {count} after the run."
+    if scores.manifest.late_focus and scores.manifest.focus:
+        yield "The focus was named after its scores could be seen, and no test allows for that choice."
 
 
 def caveats(ranking: Ranking, found: Standings | None) -> Iterator[str]:

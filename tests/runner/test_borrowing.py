@@ -76,7 +76,9 @@ def test_a_focus_that_is_named_once_its_scores_can_be_seen_is_recorded_as_late(s
     assert not is_late("added", methods="extra", against="early")
     assert is_late("borrowed", methods="extra", against="early", focus="first")
     for focus, expected in (("extra", False), ("first", True), (None, True)):
-        assert api.rebuild(["added"], focus=focus).record.manifest.late_focus == expected
+        rebuilt = api.rebuild(["added"], focus=focus)
+        assert rebuilt.record.manifest.late_focus == expected
+        assert ("named after its scores" in rebuilt.html()) == expected
 
 
 def test_only_a_run_of_the_studys_own_size_is_cited_as_the_study(study):

@@ -16,6 +16,7 @@ from markupsafe import escape
 
 import survite_bench as sb
 from survite_bench.plugins.builtin import METHODS
+from survite_bench.runner.folder import publish
 from survite_bench.runner.packed import unpack
 from survite_bench.runner.store import Store
 from survite_bench.studies.builtin import PUBLISHED
@@ -227,6 +228,14 @@ def test_every_level_of_a_sweep_refits_to_its_published_scores(project, study, m
     changes = drift(study, "pehe", methods=[method], scenarios=[scenario], replicates=1)
     assert len(changes) >= 3
     assert moved(changes, study) == {}
+
+
+def test_only_a_shipped_studys_page_says_that_it_can_be_rebuilt_by_name(project):
+    drift("paper", "pehe", methods=["cox"], replicates=1)
+    publish("out", "submitted", predictions=False)
+    assert "report published:paper@1" in published("paper").html()
+    assert "report published:paper@1" not in (page := sb.load("submitted").html())
+    assert "run paper@1 --methods cox" in page
 
 
 def test_the_arenas_page_is_made_from_its_published_scores():

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
-from scipy.stats import rankdata
 from threadpoolctl import threadpool_limits
 
 from survite_bench.arrays import Floats
@@ -128,6 +127,8 @@ def _features(X: pd.DataFrame, ranks: bool) -> Floats:
 
     A column with many blanks also gets an indicator of them, which is all that a tick box holds.
     """
+    from scipy.stats import rankdata  # slow to import, and stored teachers do not need it
+
     blank = X.isna()
     columns = np.column_stack([complete_numbers(X), blank.loc[:, blank.mean().between(RARE, 1 - RARE)]])
     scores = ndtri((rankdata(columns, axis=0) - 0.5) / len(X)) if ranks else columns

@@ -70,7 +70,10 @@ def commands(manifest: Manifest) -> list[Block]:
     fitted = [each for each in manifest.methods if not each.borrowed]
     outside = [each for each in fitted if each.name not in (SELECTORS if each.is_selector else METHODS)]
     run, blocks = f"survite-bench run {manifest.title}", list[Block]()
-    if manifest.published:
+    # A submission is published too, but borrows rows or holds a user's code.
+    shipped = manifest.published and manifest.version
+    shipped = shipped and not any(each.borrowed or each.code for each in manifest.methods)
+    if shipped:
         lines = [f"survite-bench report published:{manifest.title}  # this report, with no fit"]
         lines += [f"{run}  # fits the built-in rows again"]
         labels = shlex.quote(",".join(each.label for each in outside))
@@ -82,7 +85,7 @@ def commands(manifest: Manifest) -> list[Block]:
         ]
         blocks += ["The study's own file must be in the folder."] * (manifest.version is None)
     if blocks and outside:
-        where = "the repository's folder methods/" if manifest.published else "their plugins or predictions"
+        where = "the repository's folder methods/" if shipped else "their plugins or predictions"
         rows = joined([quoted(each.label) for each in outside])
         blocks.append(f"These rows are not built in, and need {where}: {rows}.")
     # A wrapper's summary names its function as R does, in ``package::function``.
